@@ -1,0 +1,52 @@
+//! The `weirgate` command: arguments in, output out.
+
+mod history;
+mod place;
+mod sidecar;
+mod table;
+
+use std::{io::ErrorKind, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::place::Place;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// See and control the calls between your services.
+#[derive(Parser)]
+#[command(name = "weirgate", version)]
+struct Cli {
+    #[command(flatten)]
+    place: Place,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Sidecar(Box<sidecar::Args>),
+    #[command(flatten)]
+    History(history::Command),
+}
+
+fn main() -> ExitCode {
+    let Cli { place, command } = Cli::parse();
+    let result = match command {
+        Command::Sidecar(args) => sidecar::run(*args, &place),
+        Command::History(command) => block_on(history::run(command, &place)),
+    };
+    result.unwrap_or_else(|error| {
+        // A reader such as `head` has seen enough.
+        if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
+            return ExitCode::SUCCESS;
+        }
+        eprintln!("weirgate: {error:#}");
+        ExitCode::FAILURE
+    })
+}
+
+fn block_on(command: impl Future<Output = anyhow::Result<ExitCode>>) -> anyhow::Result<ExitCode> {
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}

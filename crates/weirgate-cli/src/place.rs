@@ -1,0 +1,39 @@
+//! The flags that every command takes: which store, which namespace.
+
+use std::path::PathBuf;
+
+use anyhow::Context;
+use weirgate_core::{Name, ServiceId};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Store")]
+pub(crate) struct Place {
+    /// redis://HOST[:PORT] or sqlite:PATH [default: a SQLite file in the state folder]
+    #[arg(long, global = true, value_name = "URL", env = "WEIRGATE_STORE", hide_env_values = true)]
+    store: Option<String>,
+    /// The group of services
+    #[arg(long, global = true, value_name = "NAME", env = "WEIRGATE_NAMESPACE", default_value = "default")]
+    pub(crate) namespace: Name,
+    /// Where the default store and the last good rules are kept [default: your user's state folder]
+    #[arg(long, global = true, value_name = "DIR", env = "WEIRGATE_STATE_DIR")]
+    state_dir: Option<PathBuf>,
+}
+
+impl Place {
+    pub(crate) fn state_dir(&self) -> anyhow::Result<PathBuf> {
+        let own = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("weirgate"));
+        self.state_dir.clone().or_else(own).context("this user has no home folder; name a folder with --state-dir")
+    }
+
+    pub(crate) fn store_url(&self) -> anyhow::Result<String> {
+        match &self.store {
+            Some(url) => Ok(url.clone()),
+            None => Ok(format!("sqlite:{}", self.state_dir()?.join("weirgate.db").display())),
+        }
+    }
+
+    /// Reads `--service`, which may name its own namespace.
+    pub(crate) fn service(&self, name: &str) -> anyhow::Result<ServiceId> {
+        ServiceId::parse(name, &self.namespace).context("--service")
+    }
+}

@@ -1,0 +1,114 @@
+//! Counts, durations, rates and percentages, as people type them.
+
+use std::{fmt, str::FromStr, time::Duration};
+
+/// Text that is not the quantity asked for. It reads as the rest of a sentence that begins with the field's name.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct QuantityError(String);
+
+/// A count of requests in a period, such as `400/4s`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Rate {
+    /// How many.
+    pub count: u32,
+    /// In how long: from a millisecond to [`Rate::LONGEST`].
+    pub period: Duration,
+}
+
+/// A share of requests, above 0% and at most 100%, to four decimal places.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Percent {
+    per_million: u32,
+}
+
+/// Reads a duration such as `10m`, `1h 30m`, `1.5s` or `2 Days`. Letter case means nothing, so `M` is a minute.
+pub fn duration(text: &str) -> Result<Duration, QuantityError> {
+    let text = text.trim();
+    humantime::parse_duration(&text.to_lowercase()).map_err(|_| match text.parse::<f64>() {
+        Ok(number) if number >= 0.0 => {
+            QuantityError(format!("{text:?} has no unit; write \"{text}s\" or \"{text}ms\""))
+        }
+        _ => {
+            QuantityError(format!("{text:?} is not a duration; write one such as \"500ms\", \"10s\", \"5m\" or \"2d\""))
+        }
+    })
+}
+
+/// Reads a whole number, with or without `_` between its digits.
+pub fn count(text: &str) -> Result<u32, QuantityError> {
+    let text = text.trim();
+    text.replace('_', "").parse().map_err(|_| {
+        QuantityError(format!("{text:?} is not a whole number from 0 to {}; write one such as 1000", u32::MAX))
+    })
+}
+
+impl Rate {
+    /// The longest period.
+    pub const LONGEST: Duration = Duration::from_secs(31 * 86_400);
+}
+
+impl FromStr for Rate {
+    type Err = QuantityError;
+
+    fn from_str(text: &str) -> Result<Self, QuantityError> {
+        let text = text.trim();
+        let lower = text.to_lowercase();
+        let Some((amount, period)) = lower.split_once('/').or_else(|| lower.split_once("per")) else {
+            let example = count(text).unwrap_or(400);
+            return Err(QuantityError(format!("{text:?} has no period; write \"{example}/4s\"")));
+        };
+        let within = |error: QuantityError| QuantityError(format!("{text:?}: {error}"));
+        let amount = ["requests", "request", "req", "r"]
+            .iter()
+            .find_map(|unit| amount.trim().strip_suffix(unit))
+            .unwrap_or(amount);
+        let count = count(amount).map_err(within)?;
+        let period = period.trim();
+        let period = match period.starts_with(char::is_alphabetic) {
+            true => duration(&format!("1{period}")).or_else(|_| duration(period)),
+            false => duration(period),
+        };
+        let period = period.map_err(within)?;
+        if !(Duration::from_millis(1)..=Self::LONGEST).contains(&period) {
+            return Err(QuantityError(format!("{text:?} needs a period from 1ms to 31 days")));
+        }
+        Ok(Self { count, period })
+    }
+}
+
+impl fmt::Display for Rate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.count, humantime::format_duration(self.period))
+    }
+}
+
+impl Percent {
+    /// Whether `part` is at least this share of `whole`.
+    pub fn reached_by(self, part: u64, whole: u64) -> bool {
+        u128::from(part) * 1_000_000 >= u128::from(whole) * u128::from(self.per_million)
+    }
+}
+
+impl FromStr for Percent {
+    type Err = QuantityError;
+
+    fn from_str(text: &str) -> Result<Self, QuantityError> {
+        let text = text.trim();
+        let Some(number) = text.strip_suffix('%') else {
+            return Err(QuantityError(format!(
+                "{text:?} has no % sign, so it could be read two ways; write half as \"50%\""
+            )));
+        };
+        match number.trim().parse::<f64>().map(|percent| (percent * 10_000.0).round()) {
+            Ok(per_million @ 1.0..=1_000_000.0) => Ok(Self { per_million: per_million as u32 }),
+            _ => Err(QuantityError(format!("{text:?} is not above 0% and at most 100%; write one such as \"12.5%\""))),
+        }
+    }
+}
+
+impl fmt::Display for Percent {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}%", f64::from(self.per_million) / 10_000.0)
+    }
+}

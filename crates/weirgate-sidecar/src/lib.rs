@@ -1,0 +1,1 @@
+//! Weirgate's layers around an HTTP forwarder.

@@ -1,0 +1,67 @@
+//! What a database must do to be a store: hashes with expiry, compare-and-swap, the time and a change hint.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, SystemTime},
+};
+
+use async_trait::async_trait;
+use futures_util::stream::BoxStream;
+
+use crate::{Error, key::Key};
+
+/// Some or all of a hash. A hash that does not exist is empty.
+pub(crate) type Fields = BTreeMap<String, Vec<u8>>;
+
+/// One read of a batch.
+#[derive(Clone, Debug)]
+pub(crate) enum Read {
+    /// The whole hash.
+    All(Key),
+    /// Those of the named fields that exist.
+    Fields(Key, Vec<String>),
+}
+
+/// One write of a batch. Each is safe to repeat, since a client may resend what got no reply.
+#[derive(Clone, Debug)]
+pub(crate) enum Write {
+    /// Sets fields and, in the same step, how long from now the whole hash is kept. `None` leaves that as it is.
+    Set { key: Key, fields: Fields, keep: Option<Duration> },
+    /// Sets those of the fields that do not exist.
+    SetNew { key: Key, fields: Fields },
+    /// Removes fields.
+    Remove { key: Key, fields: Vec<String> },
+    /// Removes the hash.
+    Delete(Key),
+    /// Wakes whoever follows this key's [`Backend::hints`].
+    Hint(Key),
+}
+
+/// What must hold for a [`Backend::swap`] to write.
+#[derive(Clone, Debug)]
+pub(crate) enum Expect {
+    /// The field has this value, or does not exist.
+    Field { key: Key, field: String, value: Option<Vec<u8>> },
+    /// The hash has this many fields.
+    Len { key: Key, len: usize },
+}
+
+/// A database. Every call ends within a few seconds, and a lost connection is made again by the next call.
+#[async_trait]
+pub(crate) trait Backend: Send + Sync {
+    /// Answers each read, in order, in one round trip.
+    async fn read(&self, reads: &[Read]) -> Result<Vec<Fields>, Error>;
+
+    /// Applies the writes in one round trip, in order for keys of one hash tag. After an error, some may have applied.
+    async fn write(&self, writes: &[Write]) -> Result<(), Error>;
+
+    /// Applies all the writes if everything expected holds, and none otherwise. All keys share a hash tag.
+    async fn swap(&self, expected: &[Expect], writes: &[Write]) -> Result<bool, Error>;
+
+    /// The database's wall clock.
+    async fn time(&self) -> Result<SystemTime, Error>;
+
+    /// Yields soon after a [`Write::Hint`] for `key`, and whenever hints may have been missed, as on a reconnection.
+    /// It never ends. Hints can still be lost, so followers also poll.
+    fn hints(&self, key: Key) -> BoxStream<'static, ()>;
+}

@@ -1,0 +1,15 @@
+//! Keeps and queries Weirgate's rules, traffic, instances and topology, in Redis or SQLite.
+//!
+//! All logic is written once, above a narrow backend of hashes. Start from [`Store`].
+
+mod backend;
+mod error;
+mod key;
+pub mod registry;
+pub mod rules;
+mod store;
+pub mod traffic;
+pub mod upkeep;
+
+pub use error::Error;
+pub use store::Store;

@@ -1,0 +1,1 @@
+//! Instances, their history and who calls whom.

@@ -1,0 +1,1 @@
+//! Rules and the address book, with their revisions.

@@ -1,0 +1,1 @@
+//! Traffic history: sending it, sealing it and querying it.

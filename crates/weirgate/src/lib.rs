@@ -1,0 +1,1 @@
+//! Tower layers that count the calls between services and enforce rules on them.

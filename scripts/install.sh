@@ -1,0 +1,34 @@
+# Sourced by the test and benchmark scripts: installs what is missing, and nothing else.
+
+# Programs that do not come from the system's packages go here, and are on PATH.
+TOOLS="${WEIRGATE_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/weirgate-tools}"
+export PATH="$TOOLS/python/bin:$TOOLS/bin:$PATH:/usr/sbin"
+
+# debian PROGRAM PACKAGE: installs Debian's PACKAGE unless PROGRAM is on PATH.
+debian() {
+    command -v "$1" >/dev/null && return
+    if ! command -v apt-get >/dev/null; then
+        echo "$1 is missing, and this system has no apt-get: install it, then run this again" >&2
+        return 1
+    fi
+    install_package "$2"
+}
+
+# pypi PACKAGE...: installs the packages into a virtual environment, whose python3 is first on PATH.
+pypi() {
+    debian python3 python3
+    if [ ! -x "$TOOLS/python/bin/pip" ]; then
+        python3 -c 'import ensurepip' 2>/dev/null || install_package python3-venv
+        python3 -m venv "$TOOLS/python"
+        hash -r
+    fi
+    "$TOOLS/python/bin/pip" install --quiet "$@"
+}
+
+install_package() {
+    local root=(env DEBIAN_FRONTEND=noninteractive)
+    [ "$(id -u)" = 0 ] || root=(sudo "${root[@]}")
+    [ -n "${package_lists_fresh:-}" ] || "${root[@]}" apt-get update -qq
+    package_lists_fresh=1
+    "${root[@]}" apt-get install -y -qq --no-install-recommends "$1"
+}

@@ -1,0 +1,1 @@
+//! Traffic history and store faults, end to end.

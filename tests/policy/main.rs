@@ -1,0 +1,1 @@
+//! Rules, counts and discovery, end to end.
