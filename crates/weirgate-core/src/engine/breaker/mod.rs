@@ -1,0 +1,197 @@
+//! A breaker's state: closed, open, or letting a few probes through.
+
+mod record;
+mod silence;
+
+use std::{
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+
+use self::{
+    record::{Mark, Record},
+    silence::Silence,
+};
+use super::Verdict;
+use crate::{Moment, rules::Breaker, traffic::Outcome};
+
+/// A probe that has a good head and is still streaming after this long has shown that the app works.
+const STREAM_PROOF: Duration = Duration::from_secs(1);
+/// A pass holds the number of the period (closed, or open until it closes or opens again) in which it was given, and
+/// below that the probe's number, or zero.
+const PROBE_BITS: u32 = 32;
+const PROBE: u64 = (1 << PROBE_BITS) - 1;
+
+/// Whether a breaker lets requests through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BreakerState {
+    /// All of them.
+    Closed,
+    /// None.
+    Open,
+    /// Only its probes.
+    HalfOpen,
+}
+
+#[derive(Default)]
+pub(super) struct Circuit {
+    /// The latest pass. While it is not a probe's, the breaker is closed, and every request gets it with no lock.
+    pass: AtomicU64,
+    silence: Silence,
+    phase: Mutex<Phase>,
+}
+
+enum Phase {
+    Closed(Box<Record>),
+    Open { since: Moment, probes: Vec<Probe>, passed: u32 },
+}
+
+struct Probe {
+    pass: u64,
+    sent: Moment,
+    answered: Option<Moment>,
+}
+
+impl Circuit {
+    /// Gives a pass, or tells how long the breaker stays open.
+    #[inline]
+    pub(super) fn admit(&self, rule: &Breaker, now: Moment) -> Result<u64, Option<Duration>> {
+        let pass = self.pass.load(Relaxed);
+        if pass & PROBE == 0 && self.silence.join(rule, now) { Ok(pass) } else { self.admit_with_care(rule, pass, now) }
+    }
+
+    #[cold]
+    fn admit_with_care(&self, rule: &Breaker, seen: u64, now: Moment) -> Result<u64, Option<Duration>> {
+        let mut phase = self.phase.lock();
+        if seen & PROBE == 0 && seen == self.pass.load(Relaxed) {
+            self.open(&mut phase, now);
+        }
+        if let Phase::Open { since, probes, passed } = &mut *phase {
+            if now < *since + rule.open_for {
+                return Err(Some((*since + rule.open_for).since(now)));
+            }
+            let patience = rule.open_for.max(rule.slower_than.unwrap_or_default()).max(STREAM_PROOF);
+            probes.retain(|probe| {
+                let proved = probe.answered.is_some_and(|answered| now >= answered + STREAM_PROOF);
+                *passed += u32::from(proved);
+                !proved && (probe.answered.is_some() || now < probe.sent + patience)
+            });
+            if *passed >= rule.probes {
+                self.close(&mut phase);
+            } else if probes.len() >= (rule.probes - *passed) as usize {
+                return Err(None);
+            } else {
+                let pass = self.pass.fetch_add(1, Relaxed) + 1;
+                probes.push(Probe { pass, sent: now, answered: None });
+                return Ok(pass);
+            }
+        }
+        Ok(self.pass.load(Relaxed))
+    }
+
+    #[inline]
+    pub(super) fn answered(&self, pass: u64, now: Moment) {
+        self.silence.end(now);
+        if pass & PROBE != 0
+            && let Phase::Open { probes, .. } = &mut *self.phase.lock()
+            && let Some(probe) = probes.iter_mut().find(|probe| probe.pass == pass)
+        {
+            probe.answered = Some(now);
+        }
+    }
+
+    /// Learns from a request that was admitted, and perhaps answered, at these times.
+    #[inline]
+    pub(super) fn finish(
+        &self,
+        rule: &Breaker,
+        pass: u64,
+        verdict: Verdict,
+        times: (Moment, Option<Moment>),
+        now: Moment,
+    ) {
+        let mark = self.mark(rule, verdict, times, now);
+        let mut phase = self.phase.lock();
+        if pass >> PROBE_BITS != self.pass.load(Relaxed) >> PROBE_BITS {
+            return;
+        }
+        match &mut *phase {
+            Phase::Closed(record) => {
+                if mark.is_some_and(|mark| record.add(rule, mark, now)) {
+                    self.open(&mut phase, now);
+                }
+            }
+            Phase::Open { probes, passed, .. } => {
+                probes.retain(|probe| probe.pass != pass);
+                *passed += u32::from(mark.is_some());
+                if mark.is_some_and(|mark| mark.failed || mark.slow) {
+                    self.open(&mut phase, now);
+                } else if *passed >= rule.probes {
+                    self.close(&mut phase);
+                }
+            }
+        }
+    }
+
+    /// What the request says about the app, if anything.
+    #[inline]
+    fn mark(
+        &self,
+        rule: &Breaker,
+        verdict: Verdict,
+        (admitted, answered): (Moment, Option<Moment>),
+        now: Moment,
+    ) -> Option<Mark> {
+        let slow = rule.slow_rate.and(rule.slower_than).is_some_and(|limit| answered.unwrap_or(now) > admitted + limit);
+        if answered.is_none() {
+            self.silence.leave();
+        }
+        let failed = match (verdict, &rule.failure_statuses) {
+            (Verdict::Status(status), Some(statuses)) => statuses.iter().any(|range| range.contains(&status.as_u16())),
+            // Any caller can ask for a method that does not exist.
+            _ if verdict.is_unrouted() => false,
+            (Verdict::Cancelled, _) if answered.is_none() => {
+                let hung = self.silence.outlasted(rule, admitted, now);
+                return (hung || slow).then_some(Mark { failed: hung, slow });
+            }
+            (Verdict::Grpc(1), _) => return None,
+            _ => verdict.outcome() == Outcome::Failed,
+        };
+        Some(Mark { failed, slow })
+    }
+
+    pub(super) fn reset(&self) {
+        self.close(&mut self.phase.lock());
+    }
+
+    pub(super) fn state(&self, rule: &Breaker, now: Moment) -> BreakerState {
+        match *self.phase.lock() {
+            Phase::Closed(_) => BreakerState::Closed,
+            Phase::Open { since, .. } if now < since + rule.open_for => BreakerState::Open,
+            Phase::Open { .. } => BreakerState::HalfOpen,
+        }
+    }
+
+    fn open(&self, phase: &mut Phase, now: Moment) {
+        *phase = Phase::Open { since: now, probes: Vec::new(), passed: 0 };
+        self.pass.store(self.next_period() + 1, Relaxed);
+    }
+
+    fn close(&self, phase: &mut Phase) {
+        *phase = Phase::default();
+        self.silence.forget();
+        self.pass.store(self.next_period(), Relaxed);
+    }
+
+    fn next_period(&self) -> u64 {
+        (self.pass.load(Relaxed) | PROBE).wrapping_add(1)
+    }
+}
+
+impl Default for Phase {
+    fn default() -> Self {
+        Self::Closed(Box::default())
+    }
+}
