@@ -10,6 +10,7 @@ pub mod rules;
 mod store;
 pub mod traffic;
 pub mod upkeep;
+mod versioned;
 
 pub use error::Error;
 pub use store::Store;
