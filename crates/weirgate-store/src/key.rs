@@ -18,6 +18,12 @@ impl Key {
     pub(crate) fn of_namespace(namespace: &Name, part: impl fmt::Display) -> Self {
         Self(format!("weirgate:{{{namespace}}}:{part}"))
     }
+
+    /// The part of the name that decides its cluster slot.
+    pub(crate) fn tag(&self) -> &str {
+        let tag = self.0.split_once('{').and_then(|(_, rest)| rest.split_once('}')).map(|(tag, _)| tag);
+        tag.filter(|tag| !tag.is_empty()).unwrap_or(&self.0)
+    }
 }
 
 impl fmt::Display for Key {

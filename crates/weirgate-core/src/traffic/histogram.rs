@@ -30,6 +30,14 @@ impl Histogram {
         step << shift..(step + 1) << shift
     }
 
+    /// The histogram with these counts in the bins from `first` on.
+    pub(crate) fn from_bins(first: usize, mut counts: Vec<u64>) -> Self {
+        let Some(skipped) = counts.iter().position(|count| *count > 0) else { return Self::default() };
+        counts.truncate(counts.iter().rposition(|count| *count > 0).map_or(0, |last| last + 1));
+        counts.drain(..skipped);
+        Self { first: first + skipped, counts }
+    }
+
     /// Adds `count` latencies to `bin`, which is below [`BINS`](Self::BINS).
     pub fn add(&mut self, bin: usize, count: u64) {
         if count == 0 {
@@ -50,7 +58,16 @@ impl Histogram {
 
     /// Adds all of `other`.
     pub fn merge(&mut self, other: &Self) {
-        other.bins().for_each(|(bin, count)| self.add(bin, count));
+        let [head, .., tail] = other.counts[..] else {
+            return other.bins().for_each(|(bin, count)| self.add(bin, count));
+        };
+        // Adding both ends first makes room for all between them.
+        let last = other.counts.len() - 1;
+        self.add(other.first, head);
+        self.add(other.first + last, tail);
+        for (mine, theirs) in self.counts[other.first + 1 - self.first..].iter_mut().zip(&other.counts[1..last]) {
+            *mine = mine.saturating_add(*theirs);
+        }
     }
 
     /// Each bin that is not empty, with its count, from the fastest.

@@ -1,7 +1,14 @@
 //! What a database must do to be a store: hashes with expiry, compare-and-swap, the time and a change hint.
 
+mod redis;
+#[cfg(feature = "sqlite")]
+mod sqlite;
+#[cfg(all(test, feature = "sqlite"))]
+mod tests;
+
 use std::{
     collections::BTreeMap,
+    sync::Arc,
     time::{Duration, SystemTime},
 };
 
@@ -20,6 +27,8 @@ pub(crate) enum Read {
     All(Key),
     /// Those of the named fields that exist.
     Fields(Key, Vec<String>),
+    /// Any of the fields, up to this many.
+    Some(Key, usize),
 }
 
 /// One write of a batch. Each is safe to repeat, since a client may resend what got no reply.
@@ -42,8 +51,16 @@ pub(crate) enum Write {
 pub(crate) enum Expect {
     /// The field has this value, or does not exist.
     Field { key: Key, field: String, value: Option<Vec<u8>> },
+    /// The field exists.
+    Present { key: Key, field: String },
     /// The hash has this many fields.
     Len { key: Key, len: usize },
+}
+
+/// What one server says of itself, by the names of Redis's `INFO`.
+pub(crate) struct Server {
+    pub(crate) address: String,
+    pub(crate) facts: BTreeMap<String, String>,
 }
 
 /// A database. Every call ends within a few seconds, and a lost connection is made again by the next call.
@@ -64,4 +81,55 @@ pub(crate) trait Backend: Send + Sync {
     /// Yields soon after a [`Write::Hint`] for `key`, and whenever hints may have been missed, as on a reconnection.
     /// It never ends. Hints can still be lost, so followers also poll.
     fn hints(&self, key: Key) -> BoxStream<'static, ()>;
+
+    /// The hashes whose names match a glob in which only `*` is special, each with how much longer it is kept.
+    async fn keys(&self, glob: &str) -> Result<BTreeMap<Key, Option<Duration>>, Error>;
+
+    /// The servers that take writes. An embedded database has none.
+    async fn servers(&self) -> Result<Vec<Server>, Error>;
+}
+
+/// The backend that `url` names, and a name for it that holds no password.
+pub(crate) fn open(url: &str) -> Result<(Arc<dyn Backend>, String), Error> {
+    let url = url.trim();
+    match url.split_once(':') {
+        #[cfg(feature = "sqlite")]
+        Some((scheme, path)) if scheme.eq_ignore_ascii_case("sqlite") => {
+            let sqlite = sqlite::Sqlite::new(path)?;
+            let name = sqlite.to_string();
+            Ok((Arc::new(sqlite), name))
+        }
+        #[cfg(not(feature = "sqlite"))]
+        Some((scheme, _)) if scheme.eq_ignore_ascii_case("sqlite") => {
+            Err(Error::Url("names SQLite, which this build leaves out; turn on Weirgate's `sqlite` feature".into()))
+        }
+        _ => {
+            let redis = redis::Redis::new(url)?;
+            let name = redis.to_string();
+            Ok((Arc::new(redis), name))
+        }
+    }
+}
+
+impl Write {
+    fn key(&self) -> &Key {
+        let (Self::Set { key, .. }
+        | Self::SetNew { key, .. }
+        | Self::Remove { key, .. }
+        | Self::Delete(key)
+        | Self::Hint(key)) = self;
+        key
+    }
+}
+
+impl Expect {
+    fn key(&self) -> &Key {
+        let (Self::Field { key, .. } | Self::Present { key, .. } | Self::Len { key, .. }) = self;
+        key
+    }
+}
+
+/// A time to keep a hash, in milliseconds that can be added to any clock's.
+fn millis(keep: Duration) -> i64 {
+    keep.as_millis().min(1 << 50) as i64
 }
