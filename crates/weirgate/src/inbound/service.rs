@@ -1,0 +1,122 @@
+use std::{
+    net::IpAddr,
+    sync::Once,
+    task::{Context, Poll},
+};
+
+use bytes::Bytes;
+use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
+use http_body::Body;
+use tower_service::Service;
+use weirgate_core::{
+    Problem,
+    engine::{self, Call},
+    meter::Target,
+    traffic::{Link, Outcome},
+};
+
+use super::{InboundLayer, hints};
+use crate::{
+    Caller, ResponseBody, ResponseFuture,
+    caller::{self, CALLER, TOKEN},
+    clock, is_grpc,
+    passage::Ticket,
+};
+
+/// A service behind [`InboundLayer`].
+#[derive(Clone, Debug)]
+pub struct Inbound<S> {
+    pub(super) inner: S,
+    pub(super) layer: InboundLayer,
+}
+
+impl<S, In, Out> Service<Request<In>> for Inbound<S>
+where
+    S: Service<Request<In>, Response = Response<Out>>,
+    Out: Body<Data = Bytes>,
+{
+    type Response = Response<ResponseBody<Out>>;
+    type Error = S::Error;
+    type Future = ResponseFuture<S::Future>;
+
+    #[inline]
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    #[inline]
+    fn call(&mut self, mut request: Request<In>) -> Self::Future {
+        let state = self.layer.node.state();
+        let _token = take_own_headers(request.headers_mut());
+        let directory = state.directory.load();
+        let address = self.layer.source(&request);
+        let verified = request.extensions().get::<Caller>().or_else(|| directory.book.get(address?));
+        let caller = engine::Caller { name: verified.map(Caller::name), inferred: false, address };
+
+        let grpc = is_grpc(request.headers());
+        let (matched, original) = hints::routing(request.extensions());
+        let uri = original.unwrap_or(request.uri());
+        let target = match matched {
+            // A gRPC service in a router is matched as `/package.Service/{*rest}`.
+            Some(template) if !(grpc && template.contains("{*")) => Target::Matched(template),
+            _ if grpc => Target::Method(uri.path()),
+            _ => Target::Path(uri.path()),
+        };
+        let link = if caller.inferred { Link::InferredCaller } else { Link::Caller };
+        let tally = state.inbound.tally(request.method(), target, link, caller.label());
+
+        if !state.is_serving() {
+            let cause = "this instance has no rules yet, since its Weirgate store is away";
+            let problem = Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause);
+            return ResponseFuture::refused(tally, Outcome::Degraded, problem.response(grpc));
+        }
+        let permit = match state.engine.admit(&Call::new(&request, caller).sent_to(uri), clock::now()) {
+            Ok(permit) => permit,
+            Err(refusal) => return ResponseFuture::refused(tally, refusal.outcome(), refusal.response(grpc)),
+        };
+        let ticket = Ticket::new(permit, tally, request.method(), grpc);
+        if let Some(verified) = verified {
+            let (header, extension) = (verified.header.clone(), self.layer.caller_extension.then(|| verified.clone()));
+            // A map that is full, which no server lets a request reach, goes without.
+            let _ = request.headers_mut().try_insert(CALLER, header);
+            extension.map(|caller| request.extensions_mut().insert(caller));
+        }
+        drop(directory);
+        ResponseFuture::passing(ticket, self.inner.call(request))
+    }
+}
+
+impl InboundLayer {
+    #[inline]
+    fn source<B>(&self, request: &Request<B>) -> Option<IpAddr> {
+        static WARN: Once = Once::new();
+        let state = self.node.state();
+        match self.peer.or_else(|| hints::peer(request.extensions())) {
+            Some(peer) if state.trusts_proxy(peer) => {
+                caller::source(peer, request.headers(), |hop| state.trusts_proxy(hop))
+            }
+            Some(peer) => Some(peer),
+            None => {
+                WARN.call_once(|| {
+                    tracing::warn!(
+                        "requests come with no peer address, so no network or address-book name matches them; serve \
+                         axum with into_make_service_with_connect_info::<SocketAddr>(), or use InboundLayer::peer"
+                    );
+                });
+                None
+            }
+        }
+    }
+}
+
+/// Removes the headers that only Weirgate may set, and returns the token. CGI and WSGI read `_` as `-`, so that
+/// spelling goes too. A look along the names is cheaper than hashing ours.
+#[inline]
+fn take_own_headers(headers: &mut HeaderMap) -> Option<HeaderValue> {
+    if !headers.keys().any(|name| name.as_str().starts_with("weirgate")) {
+        return None;
+    }
+    headers.remove(CALLER);
+    headers.remove(const { HeaderName::from_static("weirgate_caller") });
+    headers.remove(TOKEN)
+}

@@ -1,0 +1,72 @@
+use std::{
+    pin::Pin,
+    task::{Context, Poll, ready},
+};
+
+use bytes::Bytes;
+use http::Response;
+use http_body::Body;
+use pin_project::pin_project;
+use weirgate_core::{
+    engine::Verdict,
+    meter::{Ending, Tally},
+    traffic::Outcome,
+};
+
+use super::{ResponseBody, Ticket};
+
+/// The response of a service behind [`InboundLayer`](crate::InboundLayer). Dropping it counts as `cancelled`.
+#[pin_project]
+pub struct ResponseFuture<F>(#[pin] Kind<F>);
+
+#[pin_project(project = KindProjection)]
+enum Kind<F> {
+    Passing {
+        #[pin]
+        inner: F,
+        ticket: Option<Ticket>,
+    },
+    Refused(Option<Response<Bytes>>),
+}
+
+impl<F> ResponseFuture<F> {
+    #[inline]
+    pub(crate) fn passing(ticket: Ticket, inner: F) -> Self {
+        Self(Kind::Passing { inner, ticket: Some(ticket) })
+    }
+
+    pub(crate) fn refused(tally: Tally, outcome: Outcome, response: Response<Bytes>) -> Self {
+        tally.record(Ending { outcome, latency: None, routed: false });
+        Self(Kind::Refused(Some(response)))
+    }
+}
+
+impl<F, B, E> Future for ResponseFuture<F>
+where
+    F: Future<Output = Result<Response<B>, E>>,
+    B: Body<Data = Bytes>,
+{
+    type Output = Result<Response<ResponseBody<B>>, E>;
+
+    #[inline]
+    fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        const SPENT: &str = "a future is not polled after it is ready";
+        Poll::Ready(match self.project().0.project() {
+            KindProjection::Refused(response) => Ok(response.take().expect(SPENT).map(ResponseBody::own)),
+            KindProjection::Passing { inner, ticket } => {
+                let result = ready!(inner.poll(cx));
+                let mut ticket = ticket.take().expect(SPENT);
+                match result {
+                    Ok(response) => {
+                        ticket.head(&response);
+                        Ok(response.map(|body| ResponseBody::watched(body, ticket)))
+                    }
+                    Err(error) => {
+                        ticket.finish(Verdict::Broken);
+                        Err(error)
+                    }
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,97 @@
+use http::{HeaderMap, Method, Response, StatusCode, header::CONTENT_LENGTH};
+use http_body::Body;
+use weirgate_core::{
+    engine::{Permit, Verdict},
+    meter::{Ending, Tally},
+    traffic::Outcome,
+};
+
+use super::grpc;
+use crate::clock;
+
+/// A permitted request. However it is dropped, it is counted exactly once.
+pub(crate) struct Ticket {
+    permit: Permit,
+    /// Taken when the request is counted.
+    tally: Option<Tally>,
+    status: Option<StatusCode>,
+    /// The bytes that the response has promised and not yet sent. A server stops polling once it has them all.
+    owed: Option<u64>,
+    /// At first, whether the request is gRPC. From the head on, whether its status is still to come.
+    grpc: bool,
+    is_head: bool,
+}
+
+impl Ticket {
+    #[inline]
+    pub(crate) fn new(permit: Permit, tally: Tally, verb: &Method, grpc: bool) -> Self {
+        Self { permit, tally: Some(tally), status: None, owed: None, grpc, is_head: verb == Method::HEAD }
+    }
+
+    #[inline]
+    pub(super) fn head<B: Body>(&mut self, response: &Response<B>) {
+        let status = response.status();
+        self.permit.answered(clock::now());
+        self.status = Some(status);
+        if self.grpc {
+            if let Some(code) = grpc::status(response.headers()) {
+                return self.finish(Verdict::Grpc(code));
+            }
+            self.grpc = status == StatusCode::OK && grpc::owes_trailers(response.headers());
+        }
+        if !self.grpc {
+            let declared = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
+            self.owed = response.body().size_hint().exact().or_else(declared);
+        }
+        if self.is_head || matches!(status.as_u16(), 100..200 | 204 | 304) {
+            self.finish(Verdict::Status(status));
+        } else if self.owed == Some(0) || response.body().is_end_stream() {
+            self.end();
+        }
+    }
+
+    #[inline]
+    pub(super) fn data(&mut self, len: usize) {
+        self.owed = self.owed.map(|owed| owed.saturating_sub(len as u64));
+        if self.owed == Some(0) {
+            self.end();
+        }
+    }
+
+    pub(super) fn trailers(&mut self, trailers: &HeaderMap) {
+        match grpc::status(trailers).filter(|_| self.grpc) {
+            Some(code) => self.finish(Verdict::Grpc(code)),
+            None => self.end(),
+        }
+    }
+
+    /// The body has no more to give.
+    #[inline]
+    pub(super) fn end(&mut self) {
+        let is_whole = !self.grpc && self.owed.is_none_or(|owed| owed == 0);
+        self.finish(self.status.filter(|_| is_whole).map_or(Verdict::Broken, Verdict::Status));
+    }
+
+    #[inline]
+    pub(super) fn finish(&mut self, verdict: Verdict) {
+        let Some(tally) = self.tally.take() else { return };
+        let routed = self.status.is_some_and(|status| !Verdict::Status(status).is_unrouted()) && !verdict.is_unrouted();
+        tally.record(Ending { outcome: verdict.outcome(), latency: self.permit.latency(), routed });
+        self.permit.finish(verdict, clock::now);
+    }
+
+    #[cold]
+    fn abandon(&mut self) {
+        let failure = self.status.map(Verdict::Status).filter(|verdict| verdict.outcome() == Outcome::Failed);
+        self.finish(if std::thread::panicking() { Verdict::Broken } else { failure.unwrap_or(Verdict::Cancelled) });
+    }
+}
+
+impl Drop for Ticket {
+    #[inline]
+    fn drop(&mut self) {
+        if self.tally.is_some() {
+            self.abandon();
+        }
+    }
+}

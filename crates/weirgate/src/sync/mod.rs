@@ -1,0 +1,111 @@
+//! The node's background thread: all that talks to the store or the disk. Requests never wait for it.
+
+mod policy;
+mod rules_file;
+mod state_folder;
+mod traffic;
+
+use std::{
+    sync::{Arc, mpsc},
+    thread,
+    time::Duration,
+};
+
+use parking_lot::Mutex;
+pub(crate) use rules_file::RulesFile;
+pub(crate) use state_folder::StateFolder;
+use tokio::{
+    sync::{oneshot, watch},
+    time::timeout,
+};
+use weirgate_store::{Store, traffic::Retention};
+
+use self::{policy::Policy, traffic::Traffic};
+use crate::{Error, state::State};
+
+const START_PATIENCE: Duration = Duration::from_secs(3);
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+const DROP_PATIENCE: Duration = Duration::from_secs(1);
+
+/// What the thread is to look after.
+pub(crate) struct Plan {
+    pub(crate) store: Option<(StateFolder, Store)>,
+    pub(crate) rules_file: Option<RulesFile>,
+    pub(crate) retention: Retention,
+}
+
+/// The thread. Dropping this stops it.
+pub(crate) struct Background {
+    /// Closed when the thread has ended.
+    stopping: watch::Sender<bool>,
+    ended: Mutex<mpsc::Receiver<()>>,
+}
+
+pub(crate) async fn start(state: Arc<State>, plan: Plan) -> Result<Background, Error> {
+    let (stopping, stop) = watch::channel(false);
+    let (started, has_started) = oneshot::channel();
+    let (alive, ended) = mpsc::channel::<()>();
+    let log = tracing::dispatcher::get_default(Clone::clone);
+    let work = move || {
+        let _log = (!log.is::<tracing::subscriber::NoSubscriber>()).then(|| tracing::dispatcher::set_default(&log));
+        match tokio::runtime::Builder::new_current_thread().enable_all().thread_name("weirgate-store").build() {
+            Ok(runtime) => {
+                runtime.block_on(run(&state, plan, started, stop));
+                runtime.shutdown_background();
+            }
+            Err(error) => drop(started.send(Err(error))),
+        }
+        drop(alive);
+    };
+    thread::Builder::new().name("weirgate-sync".to_owned()).spawn(work).map_err(Error::Thread)?;
+    let background = Background { stopping, ended: Mutex::new(ended) };
+    has_started.await.unwrap_or_else(|gone| Err(std::io::Error::other(gone))).map_err(Error::Thread)?;
+    Ok(background)
+}
+
+async fn run(
+    state: &State,
+    plan: Plan,
+    started: oneshot::Sender<std::io::Result<()>>,
+    mut stop: watch::Receiver<bool>,
+) {
+    let store = plan.store.as_ref().map(|(_, store)| store);
+    let mut traffic = Traffic::new(state, store, plan.retention);
+    let with_store = async {
+        let mut policy = plan.store.as_ref().map(|(folder, store)| Policy::new(state, store, folder));
+        if let Some(policy) = &mut policy {
+            let _ = timeout(START_PATIENCE, policy.refresh()).await;
+        }
+        let _ = started.send(Ok(()));
+        if let Some(policy) = &mut policy {
+            policy.follow().await;
+        }
+    };
+    let with_file = async {
+        if let Some(file) = plan.rules_file {
+            file.follow(state).await;
+        }
+    };
+    tokio::select! {
+        _ = async { tokio::join!(with_store, with_file, policy::end_rules(state), traffic.run()) } => {}
+        _ = stop.wait_for(|stop| *stop) => {}
+    }
+    if timeout(STOP_PATIENCE, traffic.finish()).await.is_err() {
+        tracing::warn!("the store is away, so the last counts are lost");
+    }
+}
+
+impl Background {
+    pub(crate) async fn stop(&self) {
+        self.stopping.send_replace(true);
+        self.stopping.closed().await;
+    }
+}
+
+impl Drop for Background {
+    /// Waits a moment, because the process may be about to end.
+    fn drop(&mut self) {
+        self.stopping.send_replace(true);
+        let _ = self.ended.get_mut().recv_timeout(DROP_PATIENCE);
+    }
+}

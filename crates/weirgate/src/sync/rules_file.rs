@@ -1,0 +1,67 @@
+//! A rules file that is read again when it changes.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime},
+};
+
+use weirgate_core::{
+    document::{self, LARGEST_FILE},
+    rules::RuleSet,
+};
+
+use crate::{Error, state::State};
+
+const POLL: Duration = Duration::from_millis(250);
+
+pub(crate) struct RulesFile {
+    path: PathBuf,
+    read_at: Stamp,
+}
+
+/// When the file was last written, and its length.
+type Stamp = Option<(SystemTime, u64)>;
+
+impl RulesFile {
+    pub(crate) fn open(path: PathBuf) -> Result<(Self, RuleSet), Error> {
+        let file = Self { read_at: stamp(&path), path };
+        let rules = file.read()?;
+        Ok((file, rules))
+    }
+
+    /// A change counts once the file has been still for one poll, so that half a save never applies.
+    pub(super) async fn follow(mut self, state: &State) {
+        let mut seen = self.read_at;
+        loop {
+            tokio::time::sleep(POLL).await;
+            let earlier = std::mem::replace(&mut seen, stamp(&self.path));
+            if seen == self.read_at || seen != earlier {
+                continue;
+            }
+            self.read_at = seen;
+            let rules = self.read();
+            state.vitals.lock().file_is_broken = rules.is_err();
+            match rules {
+                Ok(rules) => {
+                    tracing::info!(entries = rules.len(), "{} read", self.path.display());
+                    state.change_rules(|sources| sources.file = rules);
+                }
+                Err(error) => tracing::error!("{error}; the file's last good rules hold"),
+            }
+        }
+    }
+
+    fn read(&self) -> Result<RuleSet, Error> {
+        let mut contents = Vec::new();
+        let read =
+            File::open(&self.path).and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut contents));
+        read.map_err(|cause| Error::RulesFile { path: self.path.clone(), cause })?;
+        Ok(document::read_file(&self.path.to_string_lossy(), &contents)?)
+    }
+}
+
+fn stamp(path: &Path) -> Stamp {
+    fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok()
+}
