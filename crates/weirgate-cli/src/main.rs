@@ -2,6 +2,7 @@
 
 mod history;
 mod place;
+mod policy;
 mod sidecar;
 mod table;
 
@@ -27,6 +28,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Sidecar(Box<sidecar::Args>),
+    Rules(policy::rules::Args),
+    Addresses(policy::addresses::Args),
     #[command(flatten)]
     History(history::Command),
 }
@@ -35,6 +38,8 @@ fn main() -> ExitCode {
     let Cli { place, command } = Cli::parse();
     let result = match command {
         Command::Sidecar(args) => sidecar::run(*args, &place),
+        Command::Rules(args) => block_on(policy::rules::run(args, &place)),
+        Command::Addresses(args) => block_on(policy::addresses::run(args, &place)),
         Command::History(command) => block_on(history::run(command, &place)),
     };
     result.unwrap_or_else(|error| {
@@ -42,7 +47,7 @@ fn main() -> ExitCode {
         if error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
             return ExitCode::SUCCESS;
         }
-        eprintln!("weirgate: {error:#}");
+        format!("{error:#}").lines().for_each(|line| eprintln!("weirgate: {}", table::printable(line)));
         ExitCode::FAILURE
     })
 }

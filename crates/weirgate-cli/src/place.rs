@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use weirgate_core::{Name, ServiceId};
+use weirgate_store::Store;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Store")]
@@ -30,6 +31,10 @@ impl Place {
             Some(url) => Ok(url.clone()),
             None => Ok(format!("sqlite:{}", self.state_dir()?.join("weirgate.db").display())),
         }
+    }
+
+    pub(crate) fn open_store(&self) -> anyhow::Result<Store> {
+        Ok(Store::open(&self.store_url()?)?)
     }
 
     /// Reads `--service`, which may name its own namespace.

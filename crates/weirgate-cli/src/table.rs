@@ -1,6 +1,9 @@
 //! Output for people and for programs.
 
-use std::io::{self, BufWriter, Write};
+use std::{
+    io::{self, BufWriter, Write},
+    time::{Duration, UNIX_EPOCH},
+};
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
@@ -23,6 +26,11 @@ impl Table {
 
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = String>) {
         self.rows.push(cells.into_iter().map(|cell| printable(&cell)).collect());
+    }
+
+    /// Prints the table or, if it has no rows, what to do about that.
+    pub(crate) fn print_or(&self, advice: &str) -> io::Result<()> {
+        if self.rows.len() > 1 { self.print() } else { writeln!(io::stdout(), "{advice}") }
     }
 
     pub(crate) fn print(&self) -> io::Result<()> {
@@ -48,6 +56,12 @@ pub(crate) fn printable(text: &str) -> String {
         if c.is_control() { safe.extend(c.escape_default()) } else { safe.push(c) }
     }
     safe
+}
+
+/// Unix milliseconds, as RFC 3339 to the second.
+pub(crate) fn timestamp(millis: u64) -> String {
+    const YEAR_9999: u64 = 253_402_300_799_000;
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_millis(millis.min(YEAR_9999))).to_string()
 }
 
 pub(crate) fn print_json(value: &impl Serialize) -> io::Result<()> {

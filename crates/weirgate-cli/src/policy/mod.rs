@@ -1,0 +1,6 @@
+//! `weirgate rules` and `weirgate addresses`: two documents, one set of verbs.
+
+pub(crate) mod addresses;
+mod report;
+pub(crate) mod rules;
+mod verbs;
