@@ -2,6 +2,7 @@
 
 pub mod addresses;
 mod answer;
+pub mod discovery;
 pub mod document;
 pub mod engine;
 pub mod history;

@@ -1,0 +1,90 @@
+//! What has happened to a namespace's instances, in a hash for each day.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Listing, Record, Registry, Status, catalog::MEMORY};
+use crate::{Error, backend::Write, key::Key, versioned::encode};
+
+const DAY: u64 = 86_400_000;
+
+/// One thing that happened to an instance.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Event {
+    /// When, in Unix milliseconds.
+    pub at: u64,
+    /// What.
+    pub event: EventKind,
+    /// For a gap, how many milliseconds it lasted.
+    pub gap: Option<u64>,
+    /// The instance, as the event left it.
+    pub record: Record,
+}
+
+/// The kinds of [`Event`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum EventKind {
+    /// It became active, for the first time or again.
+    Joined,
+    /// Its heartbeats went on after missing one or more.
+    Gap,
+    /// It took another status.
+    #[serde(untagged)]
+    Became(Status),
+}
+
+impl Registry {
+    /// The last two days' events, from the oldest.
+    pub async fn history(&self) -> Result<Vec<Event>, Error> {
+        let now = self.now().await?;
+        let since = now.saturating_sub(MEMORY.as_millis() as u64);
+        let days = self.read_each::<Event>((since / DAY..=now / DAY).map(|day| self.history_key(day)).collect()).await?;
+        let mut events: Vec<Event> = days.into_iter().flat_map(BTreeMap::into_values).filter(|event| event.at >= since).collect();
+        events.sort_by_key(|event| event.at);
+        Ok(events)
+    }
+
+    /// The latest status of every instance of the last two days, active or not.
+    pub async fn all_listings(&self) -> Result<Vec<Listing>, Error> {
+        let (events, current) = tokio::try_join!(self.history(), self.listings())?;
+        let ended = events.into_iter().map(|Event { record, .. }| match record.status {
+            // The store lost its record, and it never came back.
+            Status::Active => record.becoming(Status::Expired, record.since),
+            _ => record,
+        });
+        let past = ended.map(|record| Listing { record, last_heartbeat: None, heartbeats: 0, revision: None });
+        let latest: BTreeMap<_, _> = past.chain(current).map(|listing| (listing.record.instance.id.clone(), listing)).collect();
+        Ok(latest.into_values().collect())
+    }
+
+    pub(super) fn log(&self, event: &Event) -> Write {
+        let field = format!("{}:{}:{}", event.at, event.record.instance.id, event.event.name());
+        let keep = Some(MEMORY + Duration::from_secs(60));
+        Write::Set { key: self.history_key(event.at / DAY), fields: [(field, encode(event))].into(), keep }
+    }
+
+    fn history_key(&self, day: u64) -> Key {
+        self.key(format_args!("events:{day}"))
+    }
+}
+
+impl Event {
+    /// The event of `record` taking its status.
+    pub(super) fn of(record: &Record) -> Self {
+        let event = if record.status == Status::Active { EventKind::Joined } else { EventKind::Became(record.status) };
+        Self { at: record.since, event, gap: None, record: record.clone() }
+    }
+}
+
+impl EventKind {
+    /// Its word in tables and JSON.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Joined => "joined",
+            Self::Gap => "gap",
+            Self::Became(status) => status.name(),
+        }
+    }
+}

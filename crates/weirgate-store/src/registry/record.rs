@@ -1,0 +1,78 @@
+use serde::{Deserialize, Serialize};
+use weirgate_core::discovery::Instance;
+
+/// An instance and where it stands. Times here are Unix milliseconds of the store's clock.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Record {
+    /// The instance.
+    #[serde(flatten)]
+    pub instance: Instance,
+    /// Where it stands.
+    pub status: Status,
+    /// Since when.
+    pub since: u64,
+    /// When it first registered.
+    pub started: u64,
+    /// How many milliseconds it may go without a heartbeat. An instance that runs no node has none, and never expires.
+    pub ttl: Option<u64>,
+}
+
+/// Where an instance stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    /// It takes calls.
+    Active,
+    /// Its app has failed its health check.
+    Unhealthy,
+    /// It shut down, or was removed.
+    Left,
+    /// A later run of it took its name or its address.
+    Replaced,
+    /// Its heartbeats stopped.
+    Expired,
+}
+
+/// A [`Record`], with the latest of its heartbeats.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct Listing {
+    /// The record.
+    #[serde(flatten)]
+    pub record: Record,
+    /// When that heartbeat came.
+    pub last_heartbeat: Option<u64>,
+    /// How many it has sent.
+    pub heartbeats: u64,
+    /// The revision of its rules that it runs.
+    pub revision: Option<u64>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub(super) struct Beat {
+    pub(super) at: u64,
+    pub(super) count: u64,
+    pub(super) revision: u64,
+}
+
+impl Record {
+    /// When it last gave a sign of life.
+    pub(super) fn heard(&self, beat: Option<&Beat>) -> u64 {
+        beat.map_or(self.since, |beat| beat.at.max(self.since))
+    }
+
+    /// When it expires, if it is active and stays silent.
+    pub(super) fn deadline(&self, beat: Option<&Beat>) -> Option<u64> {
+        self.ttl.filter(|_| self.status == Status::Active).map(|ttl| self.heard(beat).saturating_add(ttl))
+    }
+
+    pub(super) fn becoming(&self, status: Status, since: u64) -> Self {
+        Self { status, since, ..self.clone() }
+    }
+}
+
+impl Status {
+    /// Its word in tables and JSON.
+    pub fn name(self) -> &'static str {
+        ["active", "unhealthy", "left", "replaced", "expired"][self as usize]
+    }
+}
