@@ -93,6 +93,11 @@ impl Entry for Addresses {
 }
 
 impl<T> NetworkMap<T> {
+    /// What stands for each network.
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.values.values()
+    }
+
     /// What stands for `address`.
     #[inline]
     pub fn get(&self, address: IpAddr) -> Option<&T> {

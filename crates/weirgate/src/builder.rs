@@ -3,14 +3,15 @@ use std::{
     net::SocketAddr,
     path::PathBuf,
     sync::Arc,
+    time::Duration,
 };
 
 use ipnet::IpNet;
-use weirgate_core::{ServiceId, document};
-use weirgate_store::{Store, traffic::Retention};
+use weirgate_core::{Name, ServiceId, discovery::Instance, document};
+use weirgate_store::{Store, registry::Pulse, traffic::Retention};
 
 use crate::{
-    Error, Node,
+    Error, Node, advertise,
     state::State,
     sync::{self, RulesFile, StateFolder},
 };
@@ -18,7 +19,9 @@ use crate::{
 /// The settings of a [`Node`], from [`Node::builder`].
 #[must_use]
 pub struct Builder {
-    service: String,
+    service: Option<String>,
+    pulse: Pulse,
+    other_namespaces: Vec<String>,
     namespace: String,
     store: Option<String>,
     state_dir: Option<PathBuf>,
@@ -37,9 +40,11 @@ pub struct Builder {
 }
 
 impl Builder {
-    pub(crate) fn new(service: String) -> Self {
+    pub(crate) fn new(service: Option<String>) -> Self {
         Self {
             service,
+            pulse: Pulse::default(),
+            other_namespaces: Vec::new(),
             namespace: "default".to_owned(),
             store: None,
             state_dir: None,
@@ -139,18 +144,51 @@ impl Builder {
         self
     }
 
-    /// Starts the node, and waits for its first try at reading the rules, or three seconds.
+    /// How often the instance shows that it lives, and how long after it last did so it is taken for dead. The defaults
+    /// are 4 s and 12 s. The TTL is at least two intervals.
+    pub fn heartbeat(self, interval: Duration, ttl: Duration) -> Self {
+        Self { pulse: Pulse { interval, ttl }, ..self }
+    }
+
+    /// Reads another namespace's instances from the start, so that the first call into it need not wait for the store.
+    pub fn calls_into(mut self, namespace: impl Into<String>) -> Self {
+        self.other_namespaces.push(namespace.into());
+        self
+    }
+
+    /// Starts the node, and waits for its first try at reading the rules and registering, or three seconds.
     ///
     /// The node's background work has a thread of its own, so a busy runtime does not delay it.
     pub async fn start(self) -> Result<Node, Error> {
-        let id = ServiceId { namespace: self.namespace.parse()?, service: self.service.parse()? };
+        let Pulse { interval, ttl } = self.pulse;
+        if !(Duration::from_millis(10)..=Duration::from_secs(3600)).contains(&interval) || ttl < 2 * interval {
+            let cause = "the heartbeat's interval must be from 10ms to 1h, and its TTL at least twice that";
+            return Err(Error::Setting(format!("{cause}; they are {interval:?} and {ttl:?}")));
+        }
+        let id = ServiceId { namespace: self.namespace.parse()?, service: self.service.as_deref().unwrap_or("anonymous").parse()? };
+        let others: Vec<Name> = self.other_namespaces.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
         let store = self.store.as_deref().map(Store::open).transpose()?;
-        let state = Arc::new(State::new(id, self.trusted_proxies, store.is_none() || self.fail_open, self.healthy));
+        let (is_named, serving) = (self.service.is_some(), store.is_none() || self.fail_open || self.service.is_none());
+        let state = Arc::new(State::new(id, is_named, self.trusted_proxies, serving, self.healthy));
+        let instance = Instance {
+            name: self.instance_name,
+            address: self.advertise.map(advertise::resolve).transpose()?.map(|address| address.to_string()),
+            host: gethostname::gethostname().into_string().ok(),
+            pid: Some(std::process::id()),
+            version: self.version,
+            labels: self.labels,
+            capabilities: self.capabilities.iter().map(|name| name.parse()).collect::<Result<_, _>>()?,
+            weight: self.weight,
+            ..Instance::new(state.instance.clone(), state.id.clone())
+        };
+
         let from_code = document::read_file("rules", self.rules.as_bytes())?;
         let (rules_file, from_file) = self.rules_file.map(RulesFile::open).transpose()?.unzip();
         state.change_rules(|rules| (rules.code, rules.file) = (from_code, from_file.unwrap_or_default()));
         let store = store.map(|store| (StateFolder::new(self.state_dir, &store, &state.id), store));
-        let plan = sync::Plan { store, rules_file, retention: self.retention };
-        Ok(Node::new(Arc::clone(&state), sync::start(state, plan).await?))
+        let plan = sync::Plan { store, rules_file, retention: self.retention, instance: instance.checked()?, pulse: self.pulse };
+        let node = Node::new(Arc::clone(&state), sync::start(state, plan).await?);
+        futures_util::future::join_all(others.iter().map(|namespace| node.follow(namespace))).await;
+        Ok(node)
     }
 }

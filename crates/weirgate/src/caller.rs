@@ -2,16 +2,12 @@
 
 use std::{fmt, net::IpAddr, str::FromStr, sync::Arc};
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderValue};
 use weirgate_core::{
     Name, NameError, ServiceId,
     addresses::{Addresses, NetworkMap, claims},
     document::Document,
 };
-
-/// Tells the app the verified caller. Whatever a request brings under this name is removed.
-pub(crate) const CALLER: HeaderName = HeaderName::from_static("weirgate-caller");
-pub(crate) const TOKEN: HeaderName = HeaderName::from_static("weirgate-token");
 
 /// A caller's verified name, as a request extension: `billing`, or `shop.billing` from another namespace.
 ///
@@ -26,12 +22,6 @@ pub(crate) const TOKEN: HeaderName = HeaderName::from_static("weirgate-token");
 pub struct Caller {
     name: Arc<str>,
     pub(crate) header: HeaderValue,
-}
-
-/// All that a node can tell callers apart by.
-#[derive(Clone, Default)]
-pub(crate) struct Directory {
-    pub(crate) book: Arc<NetworkMap<Caller>>,
 }
 
 impl Caller {

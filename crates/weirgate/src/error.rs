@@ -1,6 +1,6 @@
 use std::{io, path::PathBuf};
 
-use weirgate_core::{NameError, document::FileError};
+use weirgate_core::{NameError, discovery::InstanceError, document::FileError};
 
 /// Why a node did not start. A store that is away is not among the reasons: see [`NotReady`].
 #[derive(Debug, thiserror::Error)]
@@ -9,6 +9,9 @@ pub enum Error {
     /// The service, the namespace or another name is not valid.
     #[error(transparent)]
     Name(#[from] NameError),
+    /// The instance cannot be registered as it is described.
+    #[error(transparent)]
+    Instance(#[from] InstanceError),
     /// A setting cannot work.
     #[error("{0}")]
     Setting(String),

@@ -108,8 +108,8 @@ impl Page<'_, '_> {
         let gauges = [
             (
                 "weirgate_store_up",
-                "1 if the last call to the store worked.",
-                vitals.store.map(|last| last.is_ok().into()),
+                "1 while calls to the store work.",
+                (!vitals.store.is_empty()).then(|| vitals.store_is_up().into()),
             ),
             ("weirgate_rules_revision", "The revision of the store's rules in force.", Some(vitals.revision)),
             (

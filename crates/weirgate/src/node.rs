@@ -1,12 +1,17 @@
-use std::{fmt, net::IpAddr, sync::Arc};
+use std::{fmt, net::IpAddr, sync::Arc, time::Duration};
 
 use prometheus_client::{encoding::text, registry::Registry};
+use tokio::time::{sleep, timeout};
+use weirgate_store::registry::Status;
 
 use crate::{
-    Builder, Collector, InboundLayer, NotReady,
+    Builder, Collector, InboundLayer, NotReady, OutboundLayer,
     state::{Presence, State},
     sync::Background,
 };
+
+const LEAVE_PATIENCE: Duration = Duration::from_secs(2);
+const NOTICE: Duration = Duration::from_millis(500);
 
 /// Weirgate's state in one instance of a service: the handle behind the layers.
 ///
@@ -23,12 +28,23 @@ struct Handle {
 impl Node {
     /// The settings for a node of this service.
     pub fn builder(service: impl Into<String>) -> Builder {
-        Builder::new(service.into())
+        Builder::new(Some(service.into()))
+    }
+
+    /// The settings for a client that is no service, such as a script. It can look instances up and call them. It
+    /// registers nothing and signs nothing, and is `_Client_` in the topology.
+    pub fn anonymous() -> Builder {
+        Builder::new(None)
     }
 
     /// The layer that counts requests to this service and enforces its rules.
     pub fn inbound(&self) -> InboundLayer {
         InboundLayer::new(self.clone())
+    }
+
+    /// The layer that finds, signs, counts and limits this service's calls to others.
+    pub fn outbound(&self) -> OutboundLayer {
+        OutboundLayer::new(self.clone())
     }
 
     /// Says whether the app can serve. An unhealthy instance is not ready and is not offered to callers. When it
@@ -77,9 +93,15 @@ impl Node {
         self.state().trusts_proxy(address.to_canonical())
     }
 
-    /// Takes this instance off the lists, and goes on serving. Call it a moment before you stop accepting requests.
+    /// Takes this instance off the lists, gives callers half a second to notice, and goes on serving. Await it before
+    /// you stop accepting requests. It waits two seconds at most for the store.
     pub async fn leave(&self) {
+        let mut listed = self.state().listed.subscribe();
+        let was_listed = *listed.borrow() == Some(Status::Active);
         self.state().presence.send_replace(Presence::Leaving);
+        if was_listed && timeout(LEAVE_PATIENCE, listed.wait_for(|status| *status != Some(Status::Active))).await.is_ok() {
+            sleep(NOTICE).await;
+        }
     }
 
     /// Leaves, sends the last counts and stops the background work. It waits five seconds at most for the store.

@@ -1,27 +1,42 @@
 //! What the request path and the background thread share.
 
 use std::{
+    collections::BTreeMap,
     net::IpAddr,
-    sync::atomic::{AtomicBool, Ordering},
-    time::SystemTime,
+    sync::atomic::{AtomicBool, AtomicI64, Ordering},
+    time::{SystemTime, UNIX_EPOCH},
 };
 
 use arc_swap::ArcSwap;
 use ipnet::IpNet;
 use parking_lot::Mutex;
-use tokio::sync::watch;
-use weirgate_core::{ServiceId, engine::Engine, meter::Meter, rules::RuleSet};
+use tokio::{sync::watch, time::Instant};
+use weirgate_core::{Name, ServiceId, discovery::RetryBudget, engine::Engine, meter::Meter, rules::RuleSet};
+use weirgate_store::registry::Status;
 
-use crate::{NotReady, caller::Directory};
+use crate::{NotReady, directory::Directory, discovery::Views};
 
 pub(crate) struct State {
     pub(crate) id: ServiceId,
+    /// False for a client that is no service. Its `id` then only has a namespace.
+    pub(crate) is_named: bool,
     pub(crate) instance: String,
     pub(crate) engine: Engine,
     pub(crate) inbound: Meter,
     pub(crate) outbound: Meter,
     pub(crate) directory: ArcSwap<Directory>,
+    pub(crate) views: ArcSwap<Views>,
+    pub(crate) views_changed: watch::Sender<()>,
+    /// The other namespaces to follow, and when each was first asked about.
+    pub(crate) namespaces: watch::Sender<BTreeMap<Name, Instant>>,
+    pub(crate) retries: RetryBudget,
+    /// Where the instance stands, and what the store has been told of that.
     pub(crate) presence: watch::Sender<Presence>,
+    pub(crate) listed: watch::Sender<Option<Status>>,
+    /// Set when the store turns out to have lost the instance, and so perhaps its edges.
+    pub(crate) edges_lost: AtomicBool,
+    /// How many milliseconds the store's clock is ahead of this host's.
+    skew: AtomicI64,
     /// When the first of the rules in force ends.
     pub(crate) next_end: watch::Sender<Option<SystemTime>>,
     pub(crate) vitals: Mutex<Vitals>,
@@ -48,8 +63,8 @@ pub(crate) struct Rules {
 /// How the background work is going.
 #[derive(Clone, Default)]
 pub(crate) struct Vitals {
-    /// How the last call to the store went, once there has been one.
-    pub(crate) store: Option<Result<(), String>>,
+    /// How the last call to the store went, for each of the background jobs.
+    pub(crate) store: BTreeMap<Job, Result<(), String>>,
     pub(crate) revision: u64,
     /// The id of each stored rule that cannot be read, and the field at fault.
     pub(crate) broken_rules: Vec<(String, String)>,
@@ -58,11 +73,29 @@ pub(crate) struct Vitals {
     pub(crate) dropped_requests: u64,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Job {
+    Rules,
+    Traffic,
+    Edges,
+    Heartbeat,
+    Roster,
+    Sweep,
+}
+
 impl State {
-    pub(crate) fn new(id: ServiceId, trusted_proxies: Vec<IpNet>, serving: bool, healthy: bool) -> Self {
+    pub(crate) fn new(id: ServiceId, is_named: bool, trusted_proxies: Vec<IpNet>, serving: bool, healthy: bool) -> Self {
         Self {
             engine: Engine::new(id.namespace.clone()),
             id,
+            is_named,
+            views: ArcSwap::default(),
+            views_changed: watch::Sender::default(),
+            namespaces: watch::Sender::default(),
+            retries: RetryBudget::default(),
+            listed: watch::Sender::default(),
+            edges_lost: AtomicBool::new(false),
+            skew: AtomicI64::new(0),
             instance: uuid::Uuid::new_v4().to_string(),
             inbound: Meter::default(),
             outbound: Meter::default(),
@@ -98,7 +131,7 @@ impl State {
     }
 
     pub(crate) fn no_rules(&self) -> NotReady {
-        let cause = self.vitals.lock().store.clone().and_then(Result::err);
+        let cause = self.vitals.lock().store.values().find_map(|last| last.clone().err());
         NotReady::NoRules(cause.unwrap_or_else(|| "it has not answered".to_owned()))
     }
 
@@ -107,14 +140,35 @@ impl State {
         self.trusted_proxies.iter().any(|network| network.contains(&address))
     }
 
-    /// Notes how a call to the store went. Only a change is logged.
-    pub(crate) fn observe<T>(&self, result: Result<T, weirgate_store::Error>) -> Option<T> {
-        let news = result.as_ref().map(drop).map_err(ToString::to_string);
-        match (self.vitals.lock().store.replace(news.clone()), news) {
-            (Some(Err(_)), Ok(())) => tracing::info!("the store is back"),
-            (None | Some(Ok(())), Err(cause)) => tracing::warn!("{cause}; the last good rules hold, and counts wait"),
+    /// The store's clock in Unix milliseconds. Tokens expire by it, so that hosts' clocks need not agree.
+    pub(crate) fn store_time(&self) -> u64 {
+        own_time().saturating_add_signed(self.skew.load(Ordering::Relaxed))
+    }
+
+    pub(crate) fn set_store_time(&self, millis: u64) {
+        self.skew.store(millis.wrapping_sub(own_time()) as i64, Ordering::Relaxed);
+    }
+
+    /// Notes how a call to the store went. Only the start and the end of trouble are logged.
+    pub(crate) fn observe<T>(&self, job: Job, result: Result<T, weirgate_store::Error>) -> Option<T> {
+        let mut vitals = self.vitals.lock();
+        let was_up = vitals.store_is_up();
+        vitals.store.insert(job, result.as_ref().map(drop).map_err(ToString::to_string));
+        match &result {
+            Ok(_) if !was_up && vitals.store_is_up() => tracing::info!("the store is back"),
+            Err(cause) if was_up => tracing::warn!("{cause}; the last good rules hold, and counts wait"),
             _ => {}
         }
         result.ok()
     }
+}
+
+impl Vitals {
+    pub(crate) fn store_is_up(&self) -> bool {
+        self.store.values().all(Result::is_ok)
+    }
+}
+
+fn own_time() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |since| since.as_millis() as u64)
 }

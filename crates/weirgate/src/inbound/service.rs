@@ -5,7 +5,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderMap, HeaderName, HeaderValue, Request, Response, StatusCode};
+use http::{Request, Response, StatusCode};
 use http_body::Body;
 use tower_service::Service;
 use weirgate_core::{
@@ -18,8 +18,9 @@ use weirgate_core::{
 use super::{InboundLayer, hints};
 use crate::{
     Caller, ResponseBody, ResponseFuture,
-    caller::{self, CALLER, TOKEN},
-    clock, is_grpc,
+    caller, clock,
+    headers::{self, CALLER},
+    is_grpc,
     passage::Ticket,
 };
 
@@ -47,11 +48,13 @@ where
     #[inline]
     fn call(&mut self, mut request: Request<In>) -> Self::Future {
         let state = self.layer.node.state();
-        let _token = take_own_headers(request.headers_mut());
-        let directory = state.directory.load();
+        let (directory, now) = (state.directory.load(), clock::now());
+        let token = if headers::has_own(request.headers()) { headers::take_own(request.headers_mut()) } else { None };
+        let signed = token.and_then(|token| directory.fleet.verify(&token, state, now));
         let address = self.layer.source(&request);
-        let verified = request.extensions().get::<Caller>().or_else(|| directory.book.get(address?));
-        let caller = engine::Caller { name: verified.map(Caller::name), inferred: false, address };
+        let verified = request.extensions().get::<Caller>().or(signed.as_ref()).or_else(|| directory.book.get(address?));
+        let name = verified.or_else(|| directory.fleet.resident(address?)).map(Caller::name);
+        let caller = engine::Caller { name, inferred: name.is_some() && verified.is_none(), address };
 
         let grpc = is_grpc(request.headers());
         let (matched, original) = hints::routing(request.extensions());
@@ -70,7 +73,7 @@ where
             let problem = Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause);
             return ResponseFuture::refused(tally, Outcome::Degraded, problem.response(grpc));
         }
-        let permit = match state.engine.admit(&Call::new(&request, caller).sent_to(uri), clock::now()) {
+        let permit = match state.engine.admit(&Call::new(&request, caller).sent_to(uri), now) {
             Ok(permit) => permit,
             Err(refusal) => return ResponseFuture::refused(tally, refusal.outcome(), refusal.response(grpc)),
         };
@@ -107,16 +110,4 @@ impl InboundLayer {
             }
         }
     }
-}
-
-/// Removes the headers that only Weirgate may set, and returns the token. CGI and WSGI read `_` as `-`, so that
-/// spelling goes too. A look along the names is cheaper than hashing ours.
-#[inline]
-fn take_own_headers(headers: &mut HeaderMap) -> Option<HeaderValue> {
-    if !headers.keys().any(|name| name.as_str().starts_with("weirgate")) {
-        return None;
-    }
-    headers.remove(CALLER);
-    headers.remove(const { HeaderName::from_static("weirgate_caller") });
-    headers.remove(TOKEN)
 }

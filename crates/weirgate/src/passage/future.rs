@@ -57,10 +57,7 @@ where
                 let result = ready!(inner.poll(cx));
                 let mut ticket = ticket.take().expect(SPENT);
                 match result {
-                    Ok(response) => {
-                        ticket.head(&response);
-                        Ok(response.map(|body| ResponseBody::watched(body, ticket)))
-                    }
+                    Ok(response) => Ok(ticket.watch(response)),
                     Err(error) => {
                         ticket.finish(Verdict::Broken);
                         Err(error)

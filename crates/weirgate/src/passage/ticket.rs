@@ -6,8 +6,8 @@ use weirgate_core::{
     traffic::Outcome,
 };
 
-use super::grpc;
-use crate::clock;
+use super::{ResponseBody, grpc};
+use crate::{clock, outbound::Lease};
 
 /// A permitted request. However it is dropped, it is counted exactly once.
 pub(crate) struct Ticket {
@@ -20,17 +20,30 @@ pub(crate) struct Ticket {
     /// At first, whether the request is gRPC. From the head on, whether its status is still to come.
     grpc: bool,
     is_head: bool,
+    /// The instance that an outbound call went to.
+    pub(crate) lease: Option<Lease>,
 }
 
 impl Ticket {
     #[inline]
     pub(crate) fn new(permit: Permit, tally: Tally, verb: &Method, grpc: bool) -> Self {
-        Self { permit, tally: Some(tally), status: None, owed: None, grpc, is_head: verb == Method::HEAD }
+        Self { permit, tally: Some(tally), status: None, owed: None, grpc, is_head: verb == Method::HEAD, lease: None }
+    }
+
+    /// Goes on into the response's body, if the head does not settle it.
+    #[inline]
+    pub(crate) fn watch<B: Body>(mut self, response: Response<B>) -> Response<ResponseBody<B>> {
+        self.head(&response);
+        response.map(|body| ResponseBody::watched(body, self))
     }
 
     #[inline]
-    pub(super) fn head<B: Body>(&mut self, response: &Response<B>) {
+    fn head<B: Body>(&mut self, response: &Response<B>) {
         let status = response.status();
+        if self.lease.is_some() && (self.grpc || status.is_server_error()) && response.headers().contains_key("weirgate-rule") {
+            // The instance is obeying a rule, which says nothing of its health.
+            self.lease = None;
+        }
         self.permit.answered(clock::now());
         self.status = Some(status);
         if self.grpc {
@@ -73,11 +86,14 @@ impl Ticket {
     }
 
     #[inline]
-    pub(super) fn finish(&mut self, verdict: Verdict) {
+    pub(crate) fn finish(&mut self, verdict: Verdict) {
         let Some(tally) = self.tally.take() else { return };
         let routed = self.status.is_some_and(|status| !Verdict::Status(status).is_unrouted()) && !verdict.is_unrouted();
         tally.record(Ending { outcome: verdict.outcome(), latency: self.permit.latency(), routed });
         self.permit.finish(verdict, clock::now);
+        if let Some(lease) = self.lease.take() {
+            lease.finish(verdict);
+        }
     }
 
     #[cold]

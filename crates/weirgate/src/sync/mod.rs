@@ -1,6 +1,9 @@
 //! The node's background thread: all that talks to the store or the disk. Requests never wait for it.
 
+mod edges;
+mod namespaces;
 mod policy;
+mod presence;
 mod rules_file;
 mod state_folder;
 mod traffic;
@@ -18,12 +21,15 @@ use tokio::{
     sync::{oneshot, watch},
     time::timeout,
 };
-use weirgate_store::{Store, traffic::Retention};
+use weirgate_core::discovery::Instance;
+use weirgate_store::{Store, registry::{Heartbeat, Pulse}, traffic::Retention};
 
-use self::{policy::Policy, traffic::Traffic};
-use crate::{Error, state::State};
+use self::{namespaces::Namespaces, policy::Policy, presence::Registration, traffic::Traffic};
+use crate::{Error, state::{Presence, State}};
 
 const START_PATIENCE: Duration = Duration::from_secs(3);
+/// The registry is polled as often as the heartbeat goes, within these bounds.
+const POLL: (Duration, Duration) = (Duration::from_millis(100), Duration::from_secs(4));
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 const DROP_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -32,6 +38,8 @@ pub(crate) struct Plan {
     pub(crate) store: Option<(StateFolder, Store)>,
     pub(crate) rules_file: Option<RulesFile>,
     pub(crate) retention: Retention,
+    pub(crate) instance: Instance,
+    pub(crate) pulse: Pulse,
 }
 
 /// The thread. Dropping this stops it.
@@ -71,27 +79,40 @@ async fn run(
 ) {
     let store = plan.store.as_ref().map(|(_, store)| store);
     let mut traffic = Traffic::new(state, store, plan.retention);
+    let mut registration = store.filter(|_| state.is_named).map(|store| {
+        let heartbeat = Heartbeat::new(store.registry(&state.id.namespace), plan.instance, plan.pulse);
+        Registration { state, heartbeat, interval: plan.pulse.interval }
+    });
     let with_store = async {
-        let mut policy = plan.store.as_ref().map(|(folder, store)| Policy::new(state, store, folder));
-        if let Some(policy) = &mut policy {
-            let _ = timeout(START_PATIENCE, policy.refresh()).await;
-        }
+        let Some((folder, store)) = &plan.store else { return drop(started.send(Ok(()))) };
+        let mut policy = state.is_named.then(|| Policy::new(state, store, folder));
+        let namespaces = Namespaces { state, store, folder, poll: plan.pulse.interval.clamp(POLL.0, POLL.1) };
+        let mut home = namespaces.follower(state.id.namespace.clone());
+        // Callers are invited only once the node has what it takes to know them.
+        let first_try = async {
+            tokio::join!(maybe(policy.as_mut().map(Policy::refresh)), home.refresh());
+            maybe(registration.as_mut().map(Registration::tell)).await;
+        };
+        let _ = timeout(START_PATIENCE, first_try).await;
+        let others = namespaces.follow_others();
         let _ = started.send(Ok(()));
-        if let Some(policy) = &mut policy {
-            policy.follow().await;
-        }
+        tokio::join!(maybe(policy.as_mut().map(Policy::follow)), maybe(registration.as_mut().map(Registration::run)), home.follow(), others);
     };
-    let with_file = async {
-        if let Some(file) = plan.rules_file {
-            file.follow(state).await;
-        }
-    };
+    let with_file = maybe(plan.rules_file.map(|file| file.follow(state)));
     tokio::select! {
         _ = async { tokio::join!(with_store, with_file, policy::end_rules(state), traffic.run()) } => {}
         _ = stop.wait_for(|stop| *stop) => {}
     }
-    if timeout(STOP_PATIENCE, traffic.finish()).await.is_err() {
+    state.presence.send_replace(Presence::Leaving);
+    let farewell = async { tokio::join!(maybe(registration.as_mut().map(Registration::tell)), traffic.finish()) };
+    if timeout(STOP_PATIENCE, farewell).await.is_err() {
         tracing::warn!("the store is away, so the last counts are lost");
+    }
+}
+
+async fn maybe(job: Option<impl Future>) {
+    if let Some(job) = job {
+        job.await;
     }
 }
 

@@ -15,8 +15,9 @@ use weirgate_store::{
 
 use super::StateFolder;
 use crate::{
-    caller::{Directory, address_book},
-    state::State,
+    caller::address_book,
+    directory::Directory,
+    state::{Job, State},
 };
 
 /// An edit by hand sends no hint, and nor does a wipe. So rules are polled: often while that is cheap.
@@ -68,7 +69,7 @@ impl<'a> Policy<'a> {
     pub(super) async fn refresh(&mut self) {
         self.failed = true;
         let news = tokio::try_join!(self.rules.news(), self.addresses.news());
-        let Some((rules, addresses)) = self.state.observe(news) else { return };
+        let Some((rules, addresses)) = self.state.observe(Job::Rules, news) else { return };
         self.failed = false;
         let changed = (self.rules.accept(rules), self.addresses.accept(addresses));
         if changed != (false, false) {

@@ -1,18 +1,21 @@
 //! Closes each bucket on time, and sends it to the store.
 
-use std::time::{Duration, SystemTime};
+use std::{sync::atomic::Ordering, time::{Duration, SystemTime}};
 
 use tokio::{sync::mpsc, time::sleep};
 use weirgate_core::traffic::{Bucket, Report};
 use weirgate_store::{
     Store,
+    registry::EdgeLog,
     traffic::{Outbox, Retention},
 };
 
-use crate::state::State;
+use super::edges;
+use crate::state::{Job, State};
 
 /// A fleet's buckets all close at once. Its flushes are spread over this long.
 const JITTER_MILLIS: u64 = 800;
+const RESEND_BUCKETS: u8 = 60;
 const RETRY: Duration = Duration::from_millis(200);
 
 pub(super) struct Traffic<'a> {
@@ -26,14 +29,14 @@ pub(super) struct Traffic<'a> {
 struct Upload<'a> {
     closed: mpsc::UnboundedReceiver<Report>,
     outbox: Outbox,
+    edges: EdgeLog,
     store: &'a Store,
 }
 
 impl<'a> Traffic<'a> {
     pub(super) fn new(state: &'a State, store: Option<&'a Store>, retention: Retention) -> Self {
         let (sender, closed) = mpsc::unbounded_channel();
-        let upload = store.map(|store| Upload {
-            closed,
+        let upload = store.map(|store| Upload { closed, edges: EdgeLog::default(),
             outbox: Outbox::new(state.id.clone(), &state.instance, retention),
             store,
         });
@@ -62,7 +65,7 @@ impl<'a> Traffic<'a> {
         let sending = async {
             let Some(upload) = upload else { return };
             while let Some(report) = upload.closed.recv().await {
-                upload.outbox.push(report);
+                upload.take(report, state);
                 sleep(Duration::from_millis(fastrand::u64(..JITTER_MILLIS))).await;
                 upload.flush(state).await;
             }
@@ -83,11 +86,26 @@ impl<'a> Traffic<'a> {
 }
 
 impl Upload<'_> {
-    async fn flush(&mut self, state: &State) -> bool {
-        while let Ok(report) = self.closed.try_recv() {
+    fn take(&mut self, report: Report, state: &State) {
+        edges::note(&mut self.edges, &report, state);
+        // A failover can lose edges and keep the instance, so they are also sent again now and then.
+        if state.edges_lost.swap(false, Ordering::Relaxed) || fastrand::u8(..RESEND_BUCKETS) == 0 {
+            self.edges.resend();
+        }
+        if state.is_named {
             self.outbox.push(report);
         }
-        let sent = state.observe(self.outbox.flush(self.store).await).is_some();
+    }
+
+    async fn flush(&mut self, state: &State) -> bool {
+        while let Ok(report) = self.closed.try_recv() {
+            self.take(report, state);
+        }
+        let registry = self.store.registry(&state.id.namespace);
+        let counts = async { if state.is_named { self.outbox.flush(self.store).await } else { Ok(()) } };
+        let (counts, edges) = tokio::join!(counts, self.edges.flush(&registry, state.store_time()));
+        state.observe(Job::Edges, edges);
+        let sent = state.observe(Job::Traffic, counts).is_some();
         let mut vitals = state.vitals.lock();
         (vitals.queued_buckets, vitals.dropped_requests) = (self.outbox.queued(), self.outbox.dropped());
         sent

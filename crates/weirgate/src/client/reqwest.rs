@@ -1,0 +1,64 @@
+//! The outbound layer as reqwest middleware.
+
+use http::{Extensions, Request, Response};
+use reqwest::{Body, ResponseBuilderExt, Url, redirect::Policy};
+use reqwest_middleware::{ClientBuilder, Middleware, Next};
+use tower::{BoxError, ServiceExt, service_fn};
+use tower_layer::Layer;
+
+use crate::{Node, OutboundLayer, headers::TOKEN};
+
+/// Sends requests itself, because a retry needs a client that it can own.
+struct Last {
+    layer: OutboundLayer,
+    /// Follows redirects.
+    external: reqwest::Client,
+    /// Follows none and uses no proxy, since either would take the token elsewhere.
+    signed: reqwest::Client,
+}
+
+impl Node {
+    /// A reqwest client with the outbound layer beneath any `middleware` of yours.
+    ///
+    /// `settings` is called twice: signed calls get a client of their own, which follows no redirect and uses no proxy.
+    ///
+    /// ```no_run
+    /// # async fn call(node: weirgate::Node) -> Result<(), Box<dyn std::error::Error>> {
+    /// let client = node.reqwest(reqwest::Client::builder, |middleware| middleware)?;
+    /// let charge = client.get("http://payments/charges/7").send().await?.text().await?;
+    /// # Ok(()) }
+    /// ```
+    pub fn reqwest(
+        &self,
+        settings: impl Fn() -> reqwest::ClientBuilder,
+        middleware: impl FnOnce(ClientBuilder) -> ClientBuilder,
+    ) -> reqwest::Result<reqwest_middleware::ClientWithMiddleware> {
+        let (external, signed) = (settings().build()?, settings().redirect(Policy::none()).no_proxy().build()?);
+        Ok(middleware(ClientBuilder::new(external.clone())).with(Last { layer: self.outbound(), external, signed }).build())
+    }
+}
+
+#[async_trait::async_trait]
+impl Middleware for Last {
+    async fn handle(&self, request: reqwest::Request, _: &mut Extensions, _: Next<'_>) -> reqwest_middleware::Result<reqwest::Response> {
+        let (url, timeout) = (request.url().clone(), request.timeout().copied());
+        let (external, signed) = (self.external.clone(), self.signed.clone());
+        let send = service_fn(move |request: Request<Body>| {
+            let client = if request.headers().contains_key(TOKEN) { signed.clone() } else { external.clone() };
+            async move {
+                let mut request = reqwest::Request::try_from(request)?;
+                *request.timeout_mut() = timeout;
+                let response = client.execute(request).await?;
+                let url = response.url().clone();
+                let mut response = Response::<Body>::from(response);
+                response.extensions_mut().insert(url);
+                Ok::<_, BoxError>(response)
+            }
+        });
+        let sent = self.layer.layer(send).oneshot(Request::try_from(request)?).await;
+        let (mut head, body) = sent.map_err(reqwest_middleware::Error::middleware)?.into_parts();
+        let with_url = Response::builder().url(head.extensions.remove::<Url>().unwrap_or(url));
+        head.extensions.extend(with_url.extensions_ref().cloned().unwrap_or_default());
+        Ok(Response::from_parts(head, Body::wrap(body)).into())
+    }
+}

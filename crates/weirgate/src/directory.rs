@@ -1,0 +1,66 @@
+//! All that a node can tell callers apart by.
+
+use std::{cell::RefCell, net::IpAddr, sync::Arc};
+
+use foldhash::HashMap;
+use http::HeaderValue;
+use thread_local::ThreadLocal;
+use weirgate_core::{Moment, ServiceId, addresses::NetworkMap, discovery::Keyring};
+use weirgate_store::registry::Census;
+
+use crate::{Caller, state::State};
+
+const MOST_TOKENS: usize = 4096;
+
+#[derive(Clone, Default)]
+pub(crate) struct Directory {
+    pub(crate) book: Arc<NetworkMap<Caller>>,
+    pub(crate) fleet: Arc<Fleet>,
+}
+
+/// What the registry says about callers.
+#[derive(Default)]
+pub(crate) struct Fleet {
+    keyring: Keyring,
+    /// The one service, other than this one, that is registered at each address. `None` where it is not so.
+    residents: HashMap<IpAddr, Option<Caller>>,
+    /// Tokens that this thread has verified, and when each expires.
+    verified: ThreadLocal<RefCell<HashMap<Box<[u8]>, (Caller, Moment)>>>,
+}
+
+impl Fleet {
+    pub(crate) fn new(census: &Census, own: &ServiceId) -> Self {
+        let mut residents = HashMap::default();
+        for instance in census.services.values().flatten().map(|record| &record.instance) {
+            let Some(Ok(address)) = instance.address.as_deref().map(str::parse::<std::net::SocketAddr>) else { continue };
+            let resident = (instance.service != *own).then(|| Caller::of_service(&instance.service, &own.namespace));
+            let known = residents.entry(address.ip().to_canonical()).or_insert_with(|| resident.clone());
+            if *known != resident {
+                *known = None;
+            }
+        }
+        Self { keyring: census.keyring.clone(), residents, verified: ThreadLocal::new() }
+    }
+
+    #[inline]
+    pub(crate) fn resident(&self, address: IpAddr) -> Option<&Caller> {
+        self.residents.get(&address)?.as_ref()
+    }
+
+    /// Who a token proves the caller to be.
+    pub(crate) fn verify(&self, token: &HeaderValue, state: &State, now: Moment) -> Option<Caller> {
+        let verified = &mut *self.verified.get_or_default().borrow_mut();
+        if let Some((caller, _)) = verified.get(token.as_bytes()).filter(|(_, expires)| now < *expires) {
+            return Some(caller.clone());
+        }
+        let store_time = state.store_time();
+        let claims = self.keyring.verify(token.as_bytes(), &state.id, store_time)?;
+        let caller = Caller::of_service(&claims.caller, &state.id.namespace);
+        if verified.len() == MOST_TOKENS {
+            verified.clear();
+        }
+        let expires = now + std::time::Duration::from_millis(claims.expires - store_time);
+        verified.insert(token.as_bytes().into(), (caller.clone(), expires));
+        Some(caller)
+    }
+}

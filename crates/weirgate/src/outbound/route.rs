@@ -1,0 +1,101 @@
+//! From a request's URL to the instance that it goes to.
+
+use std::{borrow::Cow, sync::Arc};
+
+use http::{
+    Request, Uri,
+    header::HOST,
+    uri::{Authority, Scheme},
+};
+use weirgate_core::{
+    Moment, Name,
+    discovery::{Destination, Member},
+};
+
+use super::{CallError, Lease, OutboundLayer};
+use crate::{
+    discovery::{Endpoint, Group, Views},
+    headers::SELECT,
+};
+
+pub(super) enum Route<'a> {
+    /// With whether there is another instance to try.
+    Instance(Lease, bool),
+    External(Cow<'a, str>),
+    /// A known service with no instance left to try, by its name on charts.
+    Vacant(String),
+    /// In a namespace that has not been read.
+    Unread(Name),
+}
+
+impl OutboundLayer {
+    #[inline]
+    pub(super) fn route<'a, B>(&self, request: &'a Request<B>, select: bool, tried: &[Arc<Endpoint>], now: Moment) -> Result<Route<'a>, CallError> {
+        let state = self.node.state();
+        let no_host = || CallError::Destination(format!("{} names no host; write http://SERVICE/path", request.uri()));
+        let authority = request.uri().authority().ok_or_else(no_host)?;
+        let host = match authority.host() {
+            host if host.bytes().any(|byte| byte.is_ascii_uppercase()) => Cow::Owned(host.to_ascii_lowercase()),
+            host => Cow::Borrowed(host),
+        };
+        let (views, home) = (state.views.load(), &state.id.namespace);
+        let destination = Destination::of(&host);
+        let group = match destination {
+            Destination::Host(name) => match views.home.services.get(name).or_else(|| registered(&views, name, request.uri())) {
+                Some(group) => group,
+                None if name.len() == host.len() => return Ok(Route::External(host)),
+                None => return Ok(Route::External(name.to_owned().into())),
+            },
+            Destination::Service { namespace, name } | Destination::Capability { namespace, name } => {
+                let namespace = namespace.unwrap_or(home.as_str());
+                let Some(view) = views.of(namespace, home) else {
+                    return namespace.parse().map(Route::Unread).map_err(|error| CallError::Destination(error.to_string()));
+                };
+                let groups = if matches!(destination, Destination::Service { .. }) { &view.services } else { &view.capabilities };
+                groups.get(name).ok_or_else(|| CallError::NoInstance(host.to_string()))?
+            }
+        };
+        let group = match select.then(|| request.headers().get(SELECT)).flatten() {
+            Some(header) => group.select(header).map_err(|cause| CallError::Destination(format!("in weirgate-select, {cause}")))?,
+            None => Arc::clone(group),
+        };
+        let was_tried = |endpoint: &Arc<Endpoint>| tried.iter().any(|other| std::ptr::eq(other.health(), endpoint.health()));
+        match (group.pool.choose(self.balance, was_tried, now), destination) {
+            (Some(place), _) => {
+                let has_others = group.pool.members().len() > 1;
+                Ok(Route::Instance(Lease::new(group, place), has_others))
+            }
+            (None, Destination::Service { namespace: Some(namespace), name }) if namespace != home.as_str() => {
+                Ok(Route::Vacant(format!("{namespace}.{name}")))
+            }
+            (None, Destination::Service { name, .. } | Destination::Host(name)) => Ok(Route::Vacant(name.to_owned())),
+            (None, Destination::Capability { .. }) => Err(CallError::NoInstance(host.to_string())),
+        }
+    }
+}
+
+/// The instance whose own address the URL has.
+fn registered<'a>(views: &'a Views, host: &str, uri: &Uri) -> Option<&'a Arc<Group>> {
+    let port = uri.port_u16().unwrap_or(if uri.scheme() == Some(&Scheme::HTTPS) { 443 } else { 80 });
+    views.at(&format!("{host}:{port}"))
+}
+
+/// Gives a request that names its host only in a header a whole URL.
+#[inline]
+pub(super) fn complete<B>(request: &mut Request<B>) {
+    if request.uri().authority().is_none()
+        && let Some(Ok(authority)) = request.headers().get(HOST).map(|host| Authority::try_from(host.as_bytes()))
+    {
+        address(request, authority);
+    }
+}
+
+#[inline]
+pub(super) fn address<B>(request: &mut Request<B>, authority: Authority) {
+    let mut parts = std::mem::take(request.uri_mut()).into_parts();
+    parts.authority = Some(authority);
+    if parts.path_and_query.is_some() {
+        parts.scheme.get_or_insert(Scheme::HTTP);
+    }
+    *request.uri_mut() = Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
+}
