@@ -46,8 +46,13 @@ impl Keyring {
 
     /// The token for `claims`, unless there is no secret.
     pub fn sign(&self, claims: &Claims, now: u64) -> Option<String> {
-        let text = format!("1.{}.{}.{}", claims.caller, claims.callee, claims.expires);
-        Some(format!("{text}.{}", blake3::keyed_hash(&self.signer(now)?.key, text.as_bytes())))
+        Some(self.signer(now)?.sign(claims))
+    }
+
+    /// The same for a token that is not renewed: it is made with the newest secret, even one that nodes have yet to use.
+    pub fn sign_to_last(&self, claims: &Claims, now: u64) -> Option<String> {
+        let valid = self.0.values().filter(|secret| secret.is_valid(now));
+        Some(valid.max_by_key(|secret| (secret.until.unwrap_or(u64::MAX), secret.signs_from))?.sign(claims))
     }
 
     /// What a genuine, current token for `callee` says. It expires no later than its secret does.
@@ -82,6 +87,11 @@ impl Secret {
         let mut key = [0; 32];
         getrandom::fill(&mut key).expect("the system has a random number generator");
         Self { key, signs_from, until: None }
+    }
+
+    fn sign(&self, claims: &Claims) -> String {
+        let text = format!("1.{}.{}.{}", claims.caller, claims.callee, claims.expires);
+        format!("{text}.{}", blake3::keyed_hash(&self.key, text.as_bytes()))
     }
 
     fn is_valid(&self, now: u64) -> bool {

@@ -81,10 +81,8 @@ impl Entry for Rule {
                 closed[name] = Value::Null;
             }
         }
-        // With no route to be read, closing the whole service would make one typing error an outage.
-        let meant_a_route = json.windows(5).any(|word| word.eq_ignore_ascii_case(b"route"));
-        if meant_a_route && closed["route"].is_null() {
-            closed["route"] = Template::readable_part(&String::from_utf8_lossy(json))?.into();
+        if closed["route"].is_null() {
+            closed["route"] = Template::readable_part(&String::from_utf8_lossy(json)).into();
         }
         Self::from_value(&closed).ok()
     }

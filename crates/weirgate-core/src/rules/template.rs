@@ -69,9 +69,9 @@ impl Template {
         (self.segments.iter().map(rank).collect(), self.verb.map_or(2, |verb| u8::from(verb == "GET")))
     }
 
-    /// A template for all that lies under the literal start of the first path in damaged `text`.
+    /// A template for all that lies under the literal start of the route in damaged JSON.
     pub(super) fn readable_part(text: &str) -> Option<String> {
-        let after_field = &text[text.to_ascii_lowercase().find("route")?..];
+        let after_field = &text[text.to_ascii_lowercase().find("\"route\"")?..];
         let value = after_field.split(',').next()?;
         let path = &value[value.find('/')?..];
         let literal = path.split(|c: char| !c.is_alphanumeric() && !"/-_.~".contains(c)).next()?;
