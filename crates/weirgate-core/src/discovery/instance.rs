@@ -53,8 +53,8 @@ impl Instance {
         self.labels = self.labels.iter().map(|(key, value)| (key.trim().to_lowercase(), value.trim().to_owned())).collect();
         self.address = self.address.map(|address| address.trim().to_lowercase());
         let labels = self.labels.iter().flat_map(|(key, value)| [key, value]);
-        let mut texts = [&self.name, &self.version, &self.address].into_iter().flatten().chain(labels);
-        if let Some(text) = texts.find(|text| text.is_empty() || text.len() > LONGEST_TEXT || text.contains(char::is_control)) {
+        let texts: Vec<_> = [&self.name, &self.version, &self.address].into_iter().flatten().chain(labels).collect();
+        if let Some(text) = texts.into_iter().find(|text| text.is_empty() || text.len() > LONGEST_TEXT || text.contains(char::is_control)) {
             return refuse(format!("{text:?} cannot be an instance's name, version or label; write 1 to {LONGEST_TEXT} bytes on one line"));
         }
         if let Some((key, value)) = self.labels.iter().find(|(key, value)| key.contains([',', '=']) || value.contains(',')) {
