@@ -45,7 +45,11 @@ pub(crate) async fn inbound(folder: &Path) -> Cases {
         request
     };
 
-    let routed = (0..997).map(|area| format!("rules.r{area} = {{ kind = 'limit', route = 'GET /area{area}/{{id}}/items', limit = '4000000000/4s' }}\n"));
+    let routed = (0..997).map(|area| {
+        format!(
+            "rules.r{area} = {{ kind = 'limit', route = 'GET /area{area}/{{id}}/items', limit = '4000000000/4s' }}\n"
+        )
+    });
     let crowded = builder("crowded", folder).rules(RULES.to_owned() + &routed.collect::<String>()).start().await?;
     let closed = builder("closed", folder).rules("rules.none = { kind = 'limit', limit = '0/s' }").start().await?;
     Ok(vec![
@@ -53,9 +57,12 @@ pub(crate) async fn inbound(folder: &Path) -> Cases {
         Case::new(PEERS, peers, 200, |_| incoming("/orders/12345/items")),
         Case::new("weirgate: whitelist, limit, breaker", node.inbound().layer(app()), 200, order),
         Case::new("weirgate: the same, from a signed caller", node.inbound().layer(app()), 200, signed),
-        Case::new("weirgate: 1,000 rules, each request on the next of 997 routes", crowded.inbound().layer(app()), 200, |serial| {
-            incoming(&format!("/area{}/{serial}/items", serial % 997))
-        }),
+        Case::new(
+            "weirgate: 1,000 rules, each request on the next of 997 routes",
+            crowded.inbound().layer(app()),
+            200,
+            |serial| incoming(&format!("/area{}/{serial}/items", serial % 997)),
+        ),
         Case::new("weirgate: a refusal", closed.inbound().layer(app()), 429, order),
     ])
 }
@@ -72,16 +79,24 @@ pub(crate) async fn outbound(folder: &Path) -> Cases {
         }
     }
     let node = builder("checkout", folder).start().await?;
-    let call = |host: &'static str| move |serial: usize| with_headers(&format!("http://{host}/orders/{serial}/items"), Empty::<Bytes>::new());
+    let call = |host: &'static str| {
+        move |serial: usize| with_headers(&format!("http://{host}/orders/{serial}/items"), Empty::<Bytes>::new())
+    };
     Ok(vec![
         Case::new("bare", app(), 200, call("few")),
         Case::new("3 instances", node.outbound().layer(app()), 200, call("few")),
         Case::new("1,000 instances", node.outbound().layer(app()), 200, call("many")),
-        Case::new("1,000 instances, least loaded", node.outbound().balance(Balance::LeastLoaded).layer(app()), 200, call("many")),
+        Case::new(
+            "1,000 instances, least loaded",
+            node.outbound().balance(Balance::LeastLoaded).layer(app()),
+            200,
+            call("many"),
+        ),
     ])
 }
 
-fn app<B>() -> impl Service<Request<B>, Response = Response<Body>, Error = Infallible, Future: Send> + Clone + Send + Sync {
+fn app<B>()
+-> impl Service<Request<B>, Response = Response<Body>, Error = Infallible, Future: Send> + Clone + Send + Sync {
     service_fn(|_: Request<B>| ready(Ok(Response::new(Body::from("{}")))))
 }
 
@@ -99,7 +114,9 @@ fn incoming(path: &str) -> Request<Body> {
 fn with_headers<B>(url: &str, body: B) -> Request<B> {
     let mut request = Request::new(body);
     *request.uri_mut() = url.parse().expect("a URL");
-    for (name, value) in [("user-agent", "checkout/4.2"), ("accept", "application/json"), ("traceparent", "00-0af7651916cd43dd-01")] {
+    for (name, value) in
+        [("user-agent", "checkout/4.2"), ("accept", "application/json"), ("traceparent", "00-0af7651916cd43dd-01")]
+    {
         request.headers_mut().insert(name, HeaderValue::from_static(value));
     }
     request

@@ -10,12 +10,15 @@ use std::error::Error;
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
     let folder = tempfile::tempdir()?;
-    for (title, cases) in [("inbound", cases::inbound(folder.path()).await?), ("outbound", cases::outbound(folder.path()).await?)] {
+    for (title, cases) in
+        [("inbound", cases::inbound(folder.path()).await?), ("outbound", cases::outbound(folder.path()).await?)]
+    {
         let times = stopwatch::race(cases);
         let (bare, peers) = (times[0].1, times.iter().find(|(name, _)| *name == cases::PEERS).map(|(_, time)| *time));
         println!("{title}: the bare service takes {bare:.0} ns, and each of these adds");
         for (name, time) in &times[1..] {
-            let share = peers.map(|peers| format!("{:.3} of the peers", (time - bare) / (peers - bare))).unwrap_or_default();
+            let share =
+                peers.map(|peers| format!("{:.3} of the peers", (time - bare) / (peers - bare))).unwrap_or_default();
             println!("  {name:64} {:6.0} ns  {share}", time - bare);
         }
     }

@@ -21,7 +21,12 @@ pub(crate) struct Case(&'static str, Box<dyn FnMut() -> f64>);
 
 impl Case {
     /// Each response is read to its end, and must have `status`.
-    pub(crate) fn new<S, In, Out>(name: &'static str, mut service: S, status: u16, request: impl Fn(usize) -> Request<In> + 'static) -> Self
+    pub(crate) fn new<S, In, Out>(
+        name: &'static str,
+        mut service: S,
+        status: u16,
+        request: impl Fn(usize) -> Request<In> + 'static,
+    ) -> Self
     where
         S: Service<Request<In>, Response = Response<Out>> + 'static,
         Out: Body,

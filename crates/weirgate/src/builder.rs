@@ -165,7 +165,10 @@ impl Builder {
             let cause = "the heartbeat's interval must be from 10ms to 1h, and its TTL at least twice that";
             return Err(Error::Setting(format!("{cause}; they are {interval:?} and {ttl:?}")));
         }
-        let id = ServiceId { namespace: self.namespace.parse()?, service: self.service.as_deref().unwrap_or("anonymous").parse()? };
+        let id = ServiceId {
+            namespace: self.namespace.parse()?,
+            service: self.service.as_deref().unwrap_or("anonymous").parse()?,
+        };
         let others: Vec<Name> = self.other_namespaces.iter().map(|name| name.parse()).collect::<Result<_, _>>()?;
         let store = self.store.as_deref().map(Store::open).transpose()?;
         let (is_named, serving) = (self.service.is_some(), store.is_none() || self.fail_open || self.service.is_none());
@@ -186,7 +189,13 @@ impl Builder {
         let (rules_file, from_file) = self.rules_file.map(RulesFile::open).transpose()?.unzip();
         state.change_rules(|rules| (rules.code, rules.file) = (from_code, from_file.unwrap_or_default()));
         let store = store.map(|store| (StateFolder::new(self.state_dir, &store, &state.id), store));
-        let plan = sync::Plan { store, rules_file, retention: self.retention, instance: instance.checked()?, pulse: self.pulse };
+        let plan = sync::Plan {
+            store,
+            rules_file,
+            retention: self.retention,
+            instance: instance.checked()?,
+            pulse: self.pulse,
+        };
         let node = Node::new(Arc::clone(&state), sync::start(state, plan).await?);
         futures_util::future::join_all(others.iter().map(|namespace| node.follow(namespace))).await;
         Ok(node)

@@ -32,7 +32,9 @@ impl Fleet {
     pub(crate) fn new(census: &Census, own: &ServiceId) -> Self {
         let mut residents = HashMap::default();
         for instance in census.services.values().flatten().map(|record| &record.instance) {
-            let Some(Ok(address)) = instance.address.as_deref().map(str::parse::<std::net::SocketAddr>) else { continue };
+            let Some(Ok(address)) = instance.address.as_deref().map(str::parse::<std::net::SocketAddr>) else {
+                continue;
+            };
             let resident = (instance.service != *own).then(|| Caller::of_service(&instance.service, &own.namespace));
             let known = residents.entry(address.ip().to_canonical()).or_insert_with(|| resident.clone());
             if *known != resident {

@@ -99,7 +99,9 @@ impl Node {
         let mut listed = self.state().listed.subscribe();
         let was_listed = *listed.borrow() == Some(Status::Active);
         self.state().presence.send_replace(Presence::Leaving);
-        if was_listed && timeout(LEAVE_PATIENCE, listed.wait_for(|status| *status != Some(Status::Active))).await.is_ok() {
+        if was_listed
+            && timeout(LEAVE_PATIENCE, listed.wait_for(|status| *status != Some(Status::Active))).await.is_ok()
+        {
             sleep(NOTICE).await;
         }
     }

@@ -84,7 +84,13 @@ pub(crate) enum Job {
 }
 
 impl State {
-    pub(crate) fn new(id: ServiceId, is_named: bool, trusted_proxies: Vec<IpNet>, serving: bool, healthy: bool) -> Self {
+    pub(crate) fn new(
+        id: ServiceId,
+        is_named: bool,
+        trusted_proxies: Vec<IpNet>,
+        serving: bool,
+        healthy: bool,
+    ) -> Self {
         Self {
             engine: Engine::new(id.namespace.clone()),
             id,

@@ -25,7 +25,8 @@ impl<'a> Destination<'a> {
     #[inline]
     pub fn of(host: &'a str) -> Self {
         let host = host.strip_suffix('.').unwrap_or(host);
-        let split = |text: &'a str| text.split_once('.').map_or((None, text), |(namespace, name)| (Some(namespace), name));
+        let split =
+            |text: &'a str| text.split_once('.').map_or((None, text), |(namespace, name)| (Some(namespace), name));
         if let Some((namespace, name)) = host.strip_suffix(".weirgate").map(split) {
             Self::Service { namespace, name }
         } else if let Some((namespace, name)) = host.strip_suffix(".weirgate-any").map(split) {

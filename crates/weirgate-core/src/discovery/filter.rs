@@ -85,11 +85,15 @@ impl Filter {
     /// Whether `instance` meets every condition.
     pub fn matches(&self, instance: &Instance) -> bool {
         self.conditions.iter().all(|(field, wanted)| {
-            let is = |text: Option<&str>| text.is_some_and(|text| text.chars().flat_map(char::to_lowercase).eq(wanted.chars()));
+            let is = |text: Option<&str>| {
+                text.is_some_and(|text| text.chars().flat_map(char::to_lowercase).eq(wanted.chars()))
+            };
             let (host, port) = instance.address.as_deref().and_then(|address| address.rsplit_once(':')).unzip();
             match field {
                 Field::Service => instance.service.service.as_str() == wanted,
-                Field::Name => instance.name.as_ref().is_some_and(|name| WildMatch::new(wanted).matches(&name.to_lowercase())),
+                Field::Name => {
+                    instance.name.as_ref().is_some_and(|name| WildMatch::new(wanted).matches(&name.to_lowercase()))
+                }
                 Field::Capability => instance.capabilities.contains(wanted.as_str()),
                 Field::Host => is(instance.host.as_deref()) || is(host.map(|host| host.trim_matches(['[', ']']))),
                 Field::Port => is(port),
@@ -111,7 +115,9 @@ impl FromStr for Filter {
 
     fn from_str(text: &str) -> Result<Self, String> {
         text.split(',').filter(|pair| !pair.trim().is_empty()).try_fold(Self::default(), |filter, pair| {
-            let (key, value) = pair.split_once('=').ok_or_else(|| format!("{:?} is no condition; write one such as region=eu", pair.trim()))?;
+            let (key, value) = pair
+                .split_once('=')
+                .ok_or_else(|| format!("{:?} is no condition; write one such as region=eu", pair.trim()))?;
             Ok(match key.trim().to_lowercase().as_str() {
                 "service" => filter.service(value),
                 "name" => filter.name(value),

@@ -19,6 +19,8 @@ impl RetryBudget {
 
     /// Takes a retry, if there is one.
     pub fn spend(&self) -> bool {
-        self.debt.try_update(Relaxed, Relaxed, |debt| Some(debt + CALLS_PER_RETRY).filter(|debt| *debt <= RESERVE)).is_ok()
+        self.debt
+            .try_update(Relaxed, Relaxed, |debt| Some(debt + CALLS_PER_RETRY).filter(|debt| *debt <= RESERVE))
+            .is_ok()
     }
 }

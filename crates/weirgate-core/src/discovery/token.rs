@@ -64,7 +64,9 @@ impl Keyring {
         let ["1", from_namespace, from, to_namespace, to, expires] = text.split('.').collect::<Vec<_>>()[..] else {
             return None;
         };
-        let id = |namespace: &str, service: &str| Some(ServiceId { namespace: namespace.parse().ok()?, service: service.parse().ok()? });
+        let id = |namespace: &str, service: &str| {
+            Some(ServiceId { namespace: namespace.parse().ok()?, service: service.parse().ok()? })
+        };
         let expires = expires.parse::<u64>().ok()?.min(secret.until.unwrap_or(u64::MAX));
         let claims = Claims { caller: id(from_namespace, from)?, callee: id(to_namespace, to)?, expires };
         (claims.callee == *callee && now < expires).then_some(claims)
@@ -101,6 +103,9 @@ impl Secret {
 
 impl fmt::Debug for Secret {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Secret").field("signs_from", &self.signs_from).field("until", &self.until).finish_non_exhaustive()
+        f.debug_struct("Secret")
+            .field("signs_from", &self.signs_from)
+            .field("until", &self.until)
+            .finish_non_exhaustive()
     }
 }

@@ -12,16 +12,31 @@ use crate::world::{World, from, named, nobody};
 fn a_rule_holds_however_the_path_is_spelled() {
     let world = World::new(r#"no = { kind = "block", route = "GET /orders/list" }"#);
     let spellings = [
-        "/orders/list", "//orders/list", "/orders//list", "/orders/./list", "/orders/%6cist", "/orders/list;v=1",
-        "/orders;a/list", "/Orders/LIST", "/orders/list/", "/x/../orders/list", "/x/%2e%2e/orders/list", "/orders%2Flist",
-        "/x/..;/orders/list", "/orders%5Clist", "/orders/list?x=1", "/../orders/list", "/orders/x//../../list",
+        "/orders/list",
+        "//orders/list",
+        "/orders//list",
+        "/orders/./list",
+        "/orders/%6cist",
+        "/orders/list;v=1",
+        "/orders;a/list",
+        "/Orders/LIST",
+        "/orders/list/",
+        "/x/../orders/list",
+        "/x/%2e%2e/orders/list",
+        "/orders%2Flist",
+        "/x/..;/orders/list",
+        "/orders%5Clist",
+        "/orders/list?x=1",
+        "/../orders/list",
+        "/orders/x//../../list",
     ];
     for path in spellings {
         for verb in ["GET", "HEAD", "get"] {
             assert_eq!(world.decide(&format!("{verb} {path}"), nobody()), "no", "{verb} {path}");
         }
     }
-    for line in ["POST /orders/list", "GET /orders/lists", "GET /orders", "GET /orders/list/7", "GET /orders/%256cist"] {
+    for line in ["POST /orders/list", "GET /orders/lists", "GET /orders", "GET /orders/list/7", "GET /orders/%256cist"]
+    {
         assert_eq!(world.decide(line, nobody()), "pass", "{line}");
     }
 }
@@ -46,12 +61,22 @@ fn a_path_with_too_many_readings_meets_every_rule() {
 
 #[test]
 fn a_whitelist_admits_only_the_proven_name() {
-    let world = World::new(r#"only = { kind = "whitelist", callers = ["Billing", "web-*", "default.shipping", "10.1.0.0/16", "::1"] }"#);
+    let world = World::new(
+        r#"only = { kind = "whitelist", callers = ["Billing", "web-*", "default.shipping", "10.1.0.0/16", "::1"] }"#,
+    );
     for caller in [named("billing"), named("web-eu"), named("shipping"), from("10.1.200.3"), from("::1")] {
         assert_eq!(world.decide("GET /", caller), "pass", "{caller:?}");
     }
     let inferred = Caller { inferred: true, ..named("billing") };
-    for caller in [named("bill"), named("billing2"), named("shop.billing"), named("web-x.intruder"), nobody(), from("10.2.0.1"), inferred] {
+    for caller in [
+        named("bill"),
+        named("billing2"),
+        named("shop.billing"),
+        named("web-x.intruder"),
+        nobody(),
+        from("10.2.0.1"),
+        inferred,
+    ] {
         assert_eq!(world.decide("GET /", caller), "only", "{caller:?}");
     }
 }
@@ -125,7 +150,8 @@ fn what_a_removed_rule_refused_is_still_reported() {
 #[test]
 fn a_rule_ends_at_its_time() {
     let world = World::new("");
-    let rules = document::read_file("r", b"rules.off = { kind = 'degrade', until = 1970-01-01T02:00:00+01:00 }").unwrap();
+    let rules =
+        document::read_file("r", b"rules.off = { kind = 'degrade', until = 1970-01-01T02:00:00+01:00 }").unwrap();
     let end = UNIX_EPOCH + Duration::from_secs(3600);
     assert_eq!(world.engine.load(&[&rules], end - Duration::from_secs(1)), Some(end));
     assert!(world.get().is_err());
@@ -170,7 +196,10 @@ fn a_whitelist_that_never_parsed_closes_what_it_can_be_read_to_cover() {
         (r#"{"kind":"whitelist","route":"GET /a","calers":["x"]}"#, Some(r#"{"kind":"whitelist","route":"GET /a"}"#)),
         (r#"{"kind":"whitlist","callers":["x"]}"#, Some(r#"{"kind":"whitelist"}"#)),
         (r#"{"kind":"whitelist","route":"/admin/:id"}"#, Some(r#"{"kind":"whitelist","route":"/admin/{*rest}"}"#)),
-        (r#"{"kind":"whitelist","route":"/admin","callers":["#, Some(r#"{"kind":"whitelist","route":"/admin/{*rest}"}"#)),
+        (
+            r#"{"kind":"whitelist","route":"/admin","callers":["#,
+            Some(r#"{"kind":"whitelist","route":"/admin/{*rest}"}"#),
+        ),
         (r#"{"kind":"whitelist","route":"admin"}"#, Some(r#"{"kind":"whitelist"}"#)),
         (r#"{"kind":"whitelist","callers":["route-planner","10.0.0.0/80"]}"#, Some(r#"{"kind":"whitelist"}"#)),
         (r#"{"kind":"whitelist","mode":"shadow","callers":7.5}"#, Some(r#"{"kind":"whitelist","mode":"shadow"}"#)),

@@ -36,7 +36,8 @@ fn it_opens_on_consecutive_failures() {
 
 #[test]
 fn it_opens_on_the_slow_rate_and_a_long_body_is_not_slow() {
-    let mut world = World::new("fuse = { kind = 'breaker', slow_rate = '50%', slower_than = '100ms', min_requests = 2 }");
+    let mut world =
+        World::new("fuse = { kind = 'breaker', slow_rate = '50%', slower_than = '100ms', min_requests = 2 }");
     for _ in 0..2 {
         let mut stream = world.get().unwrap();
         stream.answered(world.now);
@@ -53,7 +54,8 @@ fn it_opens_on_the_slow_rate_and_a_long_body_is_not_slow() {
 
 #[test]
 fn failure_statuses_replace_the_5xx() {
-    let world = World::new("fuse = { kind = 'breaker', consecutive_failures = 2, failure_statuses = [429, '502-504'] }");
+    let world =
+        World::new("fuse = { kind = 'breaker', consecutive_failures = 2, failure_statuses = [429, '502-504'] }");
     assert_eq!(world.serve(9, FAILURE), 9);
     assert_eq!(world.serve(9, Verdict::Status(StatusCode::TOO_MANY_REQUESTS)), 2);
 }
@@ -139,7 +141,8 @@ fn a_hung_app_opens_it_whether_or_not_callers_give_up() {
     waiting.into_iter().for_each(|mut permit| permit.finish(Verdict::Cancelled, || world.now));
     assert_eq!(state(&world), BreakerState::Open);
 
-    let mut world = World::new("fuse = { kind = 'breaker', failure_rate = '50%', min_requests = 10, slower_than = '2s' }");
+    let mut world =
+        World::new("fuse = { kind = 'breaker', failure_rate = '50%', min_requests = 10, slower_than = '2s' }");
     let _waiting = [(); 10].map(|()| world.get().unwrap());
     world.wait(2001);
     assert!(world.get().is_err());

@@ -14,10 +14,19 @@ fn read(text: &str) -> Result<RuleSet, String> {
 
 #[test]
 fn other_spellings_mean_the_same() {
-    let clean = read("[rules.a]\nkind = 'limit'\nroute = 'GET /x'\nlimit = '1000/1s'\ncallers = ['a', '10.0.0.0/8']\nburst = 5").unwrap();
+    let clean = read(
+        "[rules.a]\nkind = 'limit'\nroute = 'GET /x'\nlimit = '1000/1s'\ncallers = ['a', '10.0.0.0/8']\nburst = 5",
+    )
+    .unwrap();
     let typed = "\u{feff}[Rules.a]\r\n\r\nKind = ' Limit '\r\nroute = 'get  /x'\r\nLIMIT = '1_000 per Second'\r\nburst = '5'\r\n";
     assert_eq!(read(&format!("{typed}callers = 'A, 10.1.2.3/8'\r\n")).unwrap(), clean);
-    let rates = [("100/s", "100/1s"), ("100/sec", "100/1s"), ("6000 / MIN", "6000/1m"), ("5r/s", "5/1s"), ("9 requests per 2 hours", "9/2h")];
+    let rates = [
+        ("100/s", "100/1s"),
+        ("100/sec", "100/1s"),
+        ("6000 / MIN", "6000/1m"),
+        ("5r/s", "5/1s"),
+        ("9 requests per 2 hours", "9/2h"),
+    ];
     for (typed, usual) in rates {
         assert_eq!(typed.parse::<Rate>().unwrap().to_string(), usual);
     }
@@ -42,7 +51,10 @@ fn a_mistake_is_refused_with_its_line_and_the_way_out() {
         ("kind = 'block'\nroute = '/a?b=1'", "rules match the path alone"),
         ("kind = 'block'\nroute = 'GTE /a'", "unknown verb GTE"),
         ("kind = 'block'\nroute = 'orders'", "3: route \"orders\" has no path"),
-        ("kind = 'block'\nuntil = 2030-01-01T10:00:00", "3: until \"2030-01-01T10:00:00\" is not a date and time with a zone"),
+        (
+            "kind = 'block'\nuntil = 2030-01-01T10:00:00",
+            "3: until \"2030-01-01T10:00:00\" is not a date and time with a zone",
+        ),
         ("kind = 'breaker'\nfailure_rate = 0.5", "3: failure_rate \"0.5\" has no % sign"),
         ("kind = 'breaker'\nslow_rate = '50 %'", "slower_than is missing"),
         ("kind = 'breaker'", "nothing opens this breaker"),
@@ -65,7 +77,11 @@ fn input_past_a_limit_is_refused() {
     assert_eq!(read(&many).unwrap_err(), "rules.toml:10001: there are more than 10000 entries");
     assert!(read(&" ".repeat(9 << 20)).unwrap_err().contains("larger than 8 MiB"));
     assert!(read(&format!("a = {}", "[".repeat(100_000))).unwrap_err().contains("not valid TOML"));
-    assert!(read(&format!("rules.a = {{ kind = 'block', route = '{}' }}", "/a".repeat(65))).unwrap_err().contains("64 segments"));
+    assert!(
+        read(&format!("rules.a = {{ kind = 'block', route = '{}' }}", "/a".repeat(65)))
+            .unwrap_err()
+            .contains("64 segments")
+    );
 }
 
 #[test]
@@ -86,7 +102,8 @@ fn the_narrowest_network_names_an_address() {
     let file = "[addresses]\nOffice = '10.0.0.0/8, fd00::/8'\nlab = ['10.1.0.0/16', '::ffff:192.0.2.7']";
     let book: Document<Addresses> = read_file("book", file.as_bytes()).unwrap();
     let names: NetworkMap<&str> = addresses::claims(&book).collect();
-    let found = ["10.2.0.1", "10.1.0.1", "192.0.2.7", "fd00::1", "11.0.0.1"].map(|address| names.get(address.parse().unwrap()).copied());
+    let found = ["10.2.0.1", "10.1.0.1", "192.0.2.7", "fd00::1", "11.0.0.1"]
+        .map(|address| names.get(address.parse().unwrap()).copied());
     assert_eq!(found, [Some("office"), Some("lab"), Some("lab"), Some("office"), None]);
     assert_eq!(read_file::<Addresses>("book", write_file(&book).as_bytes()).unwrap(), book);
 }

@@ -58,7 +58,9 @@ fn a_bucket_boundary_gives_no_second_budget() {
 #[test]
 fn threads_together_get_exactly_the_limit() {
     let world = World::new("cap = { kind = 'limit', limit = '5000/4s' }");
-    let passed = std::thread::scope(|scope| [(); 4].map(|()| scope.spawn(|| world.serve(4000, OK))).map(|thread| thread.join().unwrap()));
+    let passed = std::thread::scope(|scope| {
+        [(); 4].map(|()| scope.spawn(|| world.serve(4000, OK))).map(|thread| thread.join().unwrap())
+    });
     assert_eq!(passed.iter().sum::<usize>(), 5000);
 }
 
@@ -77,11 +79,15 @@ fn a_paced_limit_gives_its_burst_and_then_its_rate() {
 fn each_key_has_its_own_budget() {
     let limit = |per: &str| World::new(&format!("cap = {{ kind = 'limit', limit = '2/m', per = '{per}' }}"));
     let world = limit("caller");
-    assert_eq!([named("a"), named("b"), from("10.0.0.1"), from("10.0.0.2")].map(|who| world.passes("GET /", who, 5)), [2, 2, 2, 0]);
+    assert_eq!(
+        [named("a"), named("b"), from("10.0.0.1"), from("10.0.0.2")].map(|who| world.passes("GET /", who, 5)),
+        [2, 2, 2, 0]
+    );
     let world = limit("address");
     assert_eq!(["10.0.0.1", "10.0.0.2", "10.0.0.1"].map(|address| world.passes("GET /", from(address), 5)), [2, 2, 0]);
     let world = limit("query:user");
-    let lines = ["GET /?user=a+b", "GET /?x=1&%75ser=a%20b", "GET /?user=c", "GET /?user=new&user=c", "GET /", "GET /?x=1"];
+    let lines =
+        ["GET /?user=a+b", "GET /?x=1&%75ser=a%20b", "GET /?user=c", "GET /?user=new&user=c", "GET /", "GET /?x=1"];
     assert_eq!(lines.map(|line| world.passes(line, nobody(), 5)), [2, 0, 2, 0, 2, 0]);
     let world = limit("Header: X-Key");
     let keys: [&[&str]; 5] = [&["a"], &["a", "a"], &["a"], &["fresh", "a"], &["fresh"]];

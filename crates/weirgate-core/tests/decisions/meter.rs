@@ -39,7 +39,14 @@ fn word(number: usize) -> String {
 
 #[test]
 fn ids_fold_by_their_look() {
-    let ids = ["7", "2027-01-02", "550e8400-e29b-41d4-a716-446655440000", "9fceb02", "01ARZ3NDEKTSV4RRFFQ69G5FAV", "jo%40example.com"];
+    let ids = [
+        "7",
+        "2027-01-02",
+        "550e8400-e29b-41d4-a716-446655440000",
+        "9fceb02",
+        "01ARZ3NDEKTSV4RRFFQ69G5FAV",
+        "jo%40example.com",
+    ];
     let words = ["v1", "oauth2", "2fa", "facade", "list-all-open-orders", "index.html", "s3", ""];
     let meter = Meter::default();
     ids.iter().chain(&words).for_each(|segment| serve(&meter, &format!("/a/{segment}"), 1));
@@ -74,12 +81,15 @@ fn a_scanner_spoils_no_real_route() {
 #[test]
 fn routers_methods_and_templates_name_routes() {
     let meter = Meter::default();
-    meter.declare(["/shops/{shop}", "GET /shops/main", "/files/{*path}"].map(|template| template.parse().unwrap()).into());
+    meter.declare(
+        ["/shops/{shop}", "GET /shops/main", "/files/{*path}"].map(|template| template.parse().unwrap()).into(),
+    );
     ["/shops/a", "/shops/main", "/files/a/b"].iter().for_each(|path| serve(&meter, path, 1));
     for target in [Target::Matched("/x/{y}"), Target::Method("/shop.v12345678.Cart/Add"), Target::Method("/orders/7")] {
         record(&meter, target, "web", true);
     }
-    let names = ["/files/{*path}", "/orders/{id}", "/shop.v12345678.Cart/Add", "/shops/main", "/shops/{shop}", "/x/{y}"];
+    let names =
+        ["/files/{*path}", "/orders/{id}", "/shop.v12345678.Cart/Add", "/shops/main", "/shops/{shop}", "/x/{y}"];
     assert_eq!(Vec::from_iter(by_route(meter.close()).into_keys()), names.map(|name| format!("GET {name}")));
 }
 

@@ -79,7 +79,9 @@ fn a_filter_wants_every_condition() {
     let matches = |filter: &str| filter.parse::<Filter>().unwrap().matches(&instance);
     let all = "service=Print, name=web-*, capability=PDF, region=eu, host=alpha, host=::1, port=8080, version=2.1";
     assert!(matches("") && matches(all));
-    for other in ["service=x", "name=web", "capability=x", "region=us", "host=beta", "port=808", "version=2", "tier=gold"] {
+    for other in
+        ["service=x", "name=web", "capability=x", "region=us", "host=beta", "port=808", "version=2", "tier=gold"]
+    {
         assert!(!matches(&format!("{all}, {other}")), "{other}");
     }
     for address in ["0.0.0.0:80", "[::]:80", "db:0", "db", "http://db:80", "me@db:80"] {

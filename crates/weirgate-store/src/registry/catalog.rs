@@ -64,10 +64,18 @@ impl Registry {
     pub(super) async fn enter(&self, record: &Record) -> Result<bool, Error> {
         let mut entered = false;
         let edit = |records: &mut Records| {
-            let is_rival = |other: &Record| matches!(other.status, Status::Active | Status::Unhealthy) && record.instance.takes_place_of(&other.instance);
-            entered = !records.values().any(|other| is_rival(other) && other.status == Status::Active && other.started > record.started);
+            let is_rival = |other: &Record| {
+                matches!(other.status, Status::Active | Status::Unhealthy)
+                    && record.instance.takes_place_of(&other.instance)
+            };
+            entered = !records
+                .values()
+                .any(|other| is_rival(other) && other.status == Status::Active && other.started > record.started);
             if entered {
-                records.values_mut().filter(|other| is_rival(other)).for_each(|other| *other = other.becoming(Status::Replaced, record.since));
+                records
+                    .values_mut()
+                    .filter(|other| is_rival(other))
+                    .for_each(|other| *other = other.becoming(Status::Replaced, record.since));
                 records.insert(record.instance.id.clone(), record.clone());
             }
         };
@@ -77,7 +85,9 @@ impl Registry {
 
     pub(super) async fn end(&self, instance: &Instance, status: Status, now: u64) -> Result<(), Error> {
         let edit = |records: &mut Records| {
-            let current = |record: &&mut Record| matches!(record.status, Status::Active | Status::Unhealthy) && record.status != status;
+            let current = |record: &&mut Record| {
+                matches!(record.status, Status::Active | Status::Unhealthy) && record.status != status
+            };
             if let Some(record) = records.get_mut(&instance.id).filter(current) {
                 *record = record.becoming(status, now);
             }
@@ -86,7 +96,12 @@ impl Registry {
     }
 
     /// Edits a service's records, all or nothing, with an event for each new status. Old tombstones go too.
-    pub(super) async fn change(&self, service: &Name, now: u64, mut edit: impl FnMut(&mut Records)) -> Result<(), Error> {
+    pub(super) async fn change(
+        &self,
+        service: &Name,
+        now: u64,
+        mut edit: impl FnMut(&mut Records),
+    ) -> Result<(), Error> {
         let (key, stamps) = (self.records_key(service), self.key("services"));
         loop {
             let reads = [Read::Fields(stamps.clone(), vec![service.to_string()]), Read::All(key.clone())];
@@ -94,22 +109,34 @@ impl Registry {
             let before: Records = decode_all(&key, &fields)?;
             let mut after = before.clone();
             edit(&mut after);
-            after.retain(|id, record| record.status == Status::Active || before.get(id) != Some(record) || now < record.since + TOMBSTONE_MILLIS);
+            after.retain(|id, record| {
+                record.status == Status::Active
+                    || before.get(id) != Some(record)
+                    || now < record.since + TOMBSTONE_MILLIS
+            });
             if after == before {
                 return Ok(());
             }
 
-            let changed: Vec<&Record> = after.iter().filter(|(id, record)| before.get(*id) != Some(record)).map(|(_, record)| record).collect();
+            let changed: Vec<&Record> =
+                after.iter().filter(|(id, record)| before.get(*id) != Some(record)).map(|(_, record)| record).collect();
             let gone: Vec<String> = before.keys().filter(|id| !after.contains_key(*id)).cloned().collect();
             let new_stamp = format!("{now}:{:08x}", fastrand::u32(..));
-            let mut writes = vec![set(self.key("registry"), STAMP, new_stamp.clone()), set(stamps.clone(), service.as_str(), new_stamp)];
+            let mut writes = vec![
+                set(self.key("registry"), STAMP, new_stamp.clone()),
+                set(stamps.clone(), service.as_str(), new_stamp),
+            ];
             for record in changed {
                 writes.push(set(key.clone(), &record.instance.id, encode(record)));
                 writes.push(self.log(&Event::of(record)));
             }
             writes.extend((!gone.is_empty()).then(|| Write::Remove { key: key.clone(), fields: gone.clone() }));
             writes.push(Write::Hint(self.key("registry")));
-            let expected = Expect::Field { key: stamps.clone(), field: service.to_string(), value: stamp.remove(service.as_str()) };
+            let expected = Expect::Field {
+                key: stamps.clone(),
+                field: service.to_string(),
+                value: stamp.remove(service.as_str()),
+            };
             if self.store.backend.swap(&[expected], &writes).await? {
                 if !gone.is_empty() {
                     self.store.backend.write(&[Write::Remove { key: self.beats_key(service), fields: gone }]).await?;
@@ -134,7 +161,10 @@ impl Registry {
     /// Each known service, with its stamp.
     pub(super) async fn services(&self) -> Result<BTreeMap<Name, String>, Error> {
         let [stamps] = self.read([Read::All(self.key("services"))]).await?;
-        Ok(stamps.iter().filter_map(|(name, stamp)| Some((name.parse().ok()?, String::from_utf8_lossy(stamp).into_owned()))).collect())
+        Ok(stamps
+            .iter()
+            .filter_map(|(name, stamp)| Some((name.parse().ok()?, String::from_utf8_lossy(stamp).into_owned())))
+            .collect())
     }
 
     pub(super) async fn records(&self, services: &[Name]) -> Result<Vec<Records>, Error> {
@@ -142,10 +172,18 @@ impl Registry {
     }
 
     pub(super) async fn beats(&self, services: &[Name]) -> Result<BTreeMap<String, Beat>, Error> {
-        Ok(self.read_each(services.iter().map(|service| self.beats_key(service)).collect()).await?.into_iter().flatten().collect())
+        Ok(self
+            .read_each(services.iter().map(|service| self.beats_key(service)).collect())
+            .await?
+            .into_iter()
+            .flatten()
+            .collect())
     }
 
-    pub(super) async fn read_each<T: DeserializeOwned>(&self, keys: Vec<Key>) -> Result<Vec<BTreeMap<String, T>>, Error> {
+    pub(super) async fn read_each<T: DeserializeOwned>(
+        &self,
+        keys: Vec<Key>,
+    ) -> Result<Vec<BTreeMap<String, T>>, Error> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }

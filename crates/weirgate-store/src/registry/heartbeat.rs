@@ -47,9 +47,10 @@ impl Heartbeat {
 
     /// Sends a heartbeat. If the store does not have the instance as active, registers it and returns true.
     pub async fn beat(&mut self, revision: u64) -> Result<bool, Error> {
-        let Self { registry, instance, pulse, .. } = &*self;
+        let (registry, instance, pulse) = (&self.registry, &self.instance, self.pulse);
         let key = registry.records_key(&instance.service.service);
-        let ([own], now) = tokio::try_join!(registry.read([Read::Fields(key.clone(), vec![instance.id.clone()])]), registry.now())?;
+        let ([own], now) =
+            tokio::try_join!(registry.read([Read::Fields(key.clone(), vec![instance.id.clone()])]), registry.now())?;
         let own: Records = decode_all(&key, &own)?;
         let started = *self.started.get_or_insert(now);
         let ttl = Some(pulse.ttl.as_millis() as u64);
@@ -57,7 +58,8 @@ impl Heartbeat {
 
         let beat = Beat { at: now, count: self.last.map_or(0, |last| last.count) + 1, revision };
         let fields = [(instance.id.clone(), encode(&beat))].into();
-        let mut writes = vec![Write::Set { key: registry.beats_key(&instance.service.service), fields, keep: Some(MEMORY) }];
+        let mut writes =
+            vec![Write::Set { key: registry.beats_key(&instance.service.service), fields, keep: Some(MEMORY) }];
         let stored = own.get(&instance.id);
         let silence = self.last.map(|last| now.saturating_sub(last.at));
         let was_unhealthy = stored.is_some_and(|stored| stored.status == Status::Unhealthy);

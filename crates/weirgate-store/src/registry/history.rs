@@ -40,8 +40,10 @@ impl Registry {
     pub async fn history(&self) -> Result<Vec<Event>, Error> {
         let now = self.now().await?;
         let since = now.saturating_sub(MEMORY.as_millis() as u64);
-        let days = self.read_each::<Event>((since / DAY..=now / DAY).map(|day| self.history_key(day)).collect()).await?;
-        let mut events: Vec<Event> = days.into_iter().flat_map(BTreeMap::into_values).filter(|event| event.at >= since).collect();
+        let days =
+            self.read_each::<Event>((since / DAY..=now / DAY).map(|day| self.history_key(day)).collect()).await?;
+        let mut events: Vec<Event> =
+            days.into_iter().flat_map(BTreeMap::into_values).filter(|event| event.at >= since).collect();
         events.sort_by_key(|event| event.at);
         Ok(events)
     }
@@ -55,7 +57,8 @@ impl Registry {
             _ => record,
         });
         let past = ended.map(|record| Listing { record, last_heartbeat: None, heartbeats: 0, revision: None });
-        let latest: BTreeMap<_, _> = past.chain(current).map(|listing| (listing.record.instance.id.clone(), listing)).collect();
+        let latest: BTreeMap<_, _> =
+            past.chain(current).map(|listing| (listing.record.instance.id.clone(), listing)).collect();
         Ok(latest.into_values().collect())
     }
 

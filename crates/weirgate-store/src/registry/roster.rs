@@ -78,14 +78,16 @@ impl Roster {
             self.stamp = stamp;
         }
         let changed = services.is_some() || keyring != self.census.keyring;
-        self.census = Census { services: services.unwrap_or_else(|| std::mem::take(&mut self.census.services)), keyring };
+        self.census =
+            Census { services: services.unwrap_or_else(|| std::mem::take(&mut self.census.services)), keyring };
         Ok(changed)
     }
 
     async fn read_services(&mut self) -> Result<(), Error> {
         let mut stamps = self.registry.services().await?;
         let is_current = |name: &Name, stamp: &String| self.services.get(name).is_some_and(|(known, _)| known == stamp);
-        let stale: Vec<Name> = stamps.iter().filter(|(name, stamp)| !is_current(name, stamp)).map(|(name, _)| name.clone()).collect();
+        let stale: Vec<Name> =
+            stamps.iter().filter(|(name, stamp)| !is_current(name, stamp)).map(|(name, _)| name.clone()).collect();
         let records = self.registry.records(&stale).await?;
         self.services.retain(|name, _| stamps.contains_key(name));
         for (name, records) in stale.into_iter().zip(records) {
@@ -98,7 +100,9 @@ impl Roster {
     async fn active(&mut self) -> BTreeMap<Name, Vec<Record>> {
         let is_missing = |record: &Record| {
             let Some((_, records)) = self.services.get(&record.instance.service.service) else { return true };
-            let is_succeeded = records.values().any(|other| other.status == Status::Active && other.instance.takes_place_of(&record.instance));
+            let is_succeeded = records
+                .values()
+                .any(|other| other.status == Status::Active && other.instance.takes_place_of(&record.instance));
             !records.contains_key(&record.instance.id) && !is_succeeded
         };
         let first_read = self.stamp.is_none();
@@ -115,8 +119,10 @@ impl Roster {
             }
         }
 
-        let active = |records: &Records| records.values().filter(|record| record.status == Status::Active).cloned().collect();
-        let mut services: BTreeMap<Name, Vec<Record>> = self.services.iter().map(|(name, (_, records))| (name.clone(), active(records))).collect();
+        let active =
+            |records: &Records| records.values().filter(|record| record.status == Status::Active).cloned().collect();
+        let mut services: BTreeMap<Name, Vec<Record>> =
+            self.services.iter().map(|(name, (_, records))| (name.clone(), active(records))).collect();
         for (_, record) in self.lost.values() {
             services.entry(record.instance.service.service.clone()).or_default().push(record.clone());
         }

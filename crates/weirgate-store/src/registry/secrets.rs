@@ -26,7 +26,10 @@ impl Registry {
             let (stored, now) = tokio::try_join!(self.stored_secrets(), self.now())?;
             let until = now.saturating_add(u64::try_from(grace.as_millis()).unwrap_or(u64::MAX));
             let mut keyring = stored.clone();
-            keyring.0.values_mut().for_each(|secret| secret.until = Some(secret.until.map_or(until, |end| end.min(until))));
+            keyring
+                .0
+                .values_mut()
+                .for_each(|secret| secret.until = Some(secret.until.map_or(until, |end| end.min(until))));
             add_secret(&mut keyring, now + NOTICE.min(grace / 2).as_millis() as u64);
             if self.replace_secrets(&stored, &keyring).await? {
                 return Ok(());
@@ -35,7 +38,13 @@ impl Registry {
     }
 
     /// Puts back what `known` has and the store has lost. With `found`, makes a secret if there is none at all.
-    pub(super) async fn mend_secrets(&self, mut stored: Keyring, known: &Keyring, found: bool, now: u64) -> Result<Keyring, Error> {
+    pub(super) async fn mend_secrets(
+        &self,
+        mut stored: Keyring,
+        known: &Keyring,
+        found: bool,
+        now: u64,
+    ) -> Result<Keyring, Error> {
         loop {
             let mut keyring = stored.clone();
             keyring.merge(known, now);
@@ -62,7 +71,11 @@ impl Registry {
         }
         let secrets = keyring.0.iter().map(|(id, secret)| (id.clone(), encode(secret))).collect();
         let ended: Vec<String> = stored.0.keys().filter(|id| !keyring.0.contains_key(*id)).cloned().collect();
-        let mut writes = Vec::from_iter((!keyring.0.is_empty()).then(|| Write::Set { key: key.clone(), fields: secrets, keep: None }));
+        let mut writes = Vec::from_iter((!keyring.0.is_empty()).then(|| Write::Set {
+            key: key.clone(),
+            fields: secrets,
+            keep: None,
+        }));
         writes.extend((!ended.is_empty()).then(|| Write::Remove { key: key.clone(), fields: ended }));
         writes.push(Write::Hint(self.key("registry")));
         self.store.backend.swap(&[Expect::Len { key, len: fields.len() }], &writes).await

@@ -44,15 +44,23 @@ impl Sweeper {
         }
         let (registry, now) = (&roster.registry, roster.now);
         let beating = |records: &Records| records.values().any(|record| record.deadline(None).is_some());
-        let names: Vec<Name> = roster.services.iter().filter(|(_, (_, records))| beating(records)).map(|(name, _)| name.clone()).collect();
-        let (beats, [counts]) = tokio::try_join!(registry.beats(&names), registry.read([Read::All(registry.counts_key())]))?;
+        let names: Vec<Name> =
+            roster.services.iter().filter(|(_, (_, records))| beating(records)).map(|(name, _)| name.clone()).collect();
+        let (beats, [counts]) =
+            tokio::try_join!(registry.beats(&names), registry.read([Read::All(registry.counts_key())]))?;
 
         for (name, (stamp, records)) in &roster.services {
-            let dead: Vec<&Record> = records.values().filter(|record| self.is_dead(record, record.heard(beats.get(&record.instance.id)), &late, now)).collect();
+            let dead: Vec<&Record> = records
+                .values()
+                .filter(|record| self.is_dead(record, record.heard(beats.get(&record.instance.id)), &late, now))
+                .collect();
             let is_stale = |record: &Record| record.status != Status::Active && now >= record.since + TOMBSTONE_MILLIS;
             if !dead.is_empty() || records.values().any(is_stale) {
                 let expire = |records: &mut Records| {
-                    records.values_mut().filter(|record| dead.contains(&&**record)).for_each(|record| *record = record.becoming(Status::Expired, now));
+                    records
+                        .values_mut()
+                        .filter(|record| dead.contains(&&**record))
+                        .for_each(|record| *record = record.becoming(Status::Expired, now));
                 };
                 registry.change(name, now, expire).await?;
             } else if records.is_empty() && time_of(stamp).saturating_add(MEMORY.as_millis() as u64) < now {
@@ -71,10 +79,13 @@ impl Sweeper {
     /// When the store comes back from a pause, every heartbeat looks overdue. So an instance is dead only once this
     /// sweeper has itself watched it stay silent for the last third of its TTL.
     fn is_dead(&mut self, record: &Record, heard: u64, late: &BTreeMap<String, (u64, u64)>, now: u64) -> bool {
-        let Some(ttl) = record.ttl.filter(|ttl| record.status == Status::Active && now > heard.saturating_add(ttl / 3 * 2)) else {
+        let Some(ttl) =
+            record.ttl.filter(|ttl| record.status == Status::Active && now > heard.saturating_add(ttl / 3 * 2))
+        else {
             return false;
         };
-        let noticed = late.get(&record.instance.id).filter(|(known, _)| *known == heard).map_or(now, |(_, noticed)| *noticed);
+        let noticed =
+            late.get(&record.instance.id).filter(|(known, _)| *known == heard).map_or(now, |(_, noticed)| *noticed);
         self.late.insert(record.instance.id.clone(), (heard, noticed));
         now > heard.saturating_add(ttl) && now >= noticed + ttl / 3
     }
@@ -97,8 +108,10 @@ impl Sweeper {
 async fn forget(roster: &Roster, service: &Name, stamp: &str) -> Result<(), Error> {
     let registry = &roster.registry;
     let remove = |key| Write::Remove { key, fields: vec![service.to_string()] };
-    let expected = Expect::Field { key: registry.key("services"), field: service.to_string(), value: Some(stamp.into()) };
-    let writes = [set(registry.key("registry"), STAMP, format!("{}:{service}", roster.now)), remove(registry.key("services"))];
+    let expected =
+        Expect::Field { key: registry.key("services"), field: service.to_string(), value: Some(stamp.into()) };
+    let writes =
+        [set(registry.key("registry"), STAMP, format!("{}:{service}", roster.now)), remove(registry.key("services"))];
     if registry.store.backend.swap(&[expected], &writes).await? {
         registry.store.backend.write(&[remove(registry.counts_key())]).await?;
     }

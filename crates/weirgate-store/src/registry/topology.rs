@@ -68,7 +68,12 @@ impl EdgeLog {
         if caller == callee || (self.edges.len() >= MOST_REMEMBERED && !self.edges.contains_key(&id)) {
             return;
         }
-        let new = || (Edge { caller: caller.to_owned(), callee: callee.to_owned(), kind, first_seen: now, last_seen: now }, Sent::Nothing);
+        let new = || {
+            (
+                Edge { caller: caller.to_owned(), callee: callee.to_owned(), kind, first_seen: now, last_seen: now },
+                Sent::Nothing,
+            )
+        };
         let (edge, sent) = self.edges.entry(id).or_insert_with(new);
         (edge.kind, edge.last_seen) = (kind, now);
         if *sent == Sent::All {
@@ -89,7 +94,8 @@ impl EdgeLog {
             if *sent == Sent::Nothing {
                 let first_seen = |field: &String| [(field.clone(), (edge.first_seen / 1000).to_string().into())].into();
                 writes.push(Write::SetNew { key: registry.callers_key(), fields: first_seen(&edge.caller) });
-                writes.push(Write::SetNew { key: registry.callees_key(&edge.caller), fields: first_seen(&edge.callee) });
+                writes
+                    .push(Write::SetNew { key: registry.callees_key(&edge.caller), fields: first_seen(&edge.callee) });
             }
         }
         if !writes.is_empty() {
@@ -106,7 +112,8 @@ impl EdgeLog {
 impl Registry {
     /// The edges from callers of this namespace, in the order of their callers.
     pub async fn edges(&self) -> Result<Vec<Edge>, Error> {
-        let mut edges: Vec<Edge> = self.read_each(vec![self.key("edges")]).await?.into_iter().flat_map(BTreeMap::into_values).collect();
+        let mut edges: Vec<Edge> =
+            self.read_each(vec![self.key("edges")]).await?.into_iter().flat_map(BTreeMap::into_values).collect();
         edges.sort_by(|a, b| (&a.caller, &a.callee).cmp(&(&b.caller, &b.callee)));
         let mut by_caller: Vec<&mut [Edge]> = edges.chunk_by_mut(|a, b| a.caller == b.caller).collect();
         let reads: Vec<Read> = by_caller.iter().map(|edges| Read::All(self.callees_key(&edges[0].caller))).collect();
@@ -120,7 +127,8 @@ impl Registry {
     }
 
     pub(super) async fn prune_edges(&self, now: u64) -> Result<(), Error> {
-        let (quiet, busy): (Vec<_>, Vec<_>) = self.edges().await?.into_iter().partition(|edge| edge.last_seen.saturating_add(QUIET_MILLIS) < now);
+        let (quiet, busy): (Vec<_>, Vec<_>) =
+            self.edges().await?.into_iter().partition(|edge| edge.last_seen.saturating_add(QUIET_MILLIS) < now);
         let remove = |key: Key, field: String| Write::Remove { key, fields: vec![field] };
         let mut writes = Vec::new();
         for Edge { caller, callee, .. } in quiet {

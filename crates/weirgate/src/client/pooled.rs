@@ -60,7 +60,8 @@ impl Client {
     /// Sends a GET.
     pub async fn get(&self, url: &str) -> Result<Response<ClientBody>, CallError> {
         let mut request = Request::new(AnyBody::default());
-        *request.uri_mut() = url.parse::<Uri>().map_err(|error| CallError::Destination(format!("{url:?} is not a URL: {error}")))?;
+        *request.uri_mut() =
+            url.parse::<Uri>().map_err(|error| CallError::Destination(format!("{url:?} is not a URL: {error}")))?;
         self.request(request).await
     }
 }

@@ -3,7 +3,7 @@
 use http::{Extensions, Request, Response};
 use reqwest::{Body, ResponseBuilderExt, Url, redirect::Policy};
 use reqwest_middleware::{ClientBuilder, Middleware, Next};
-use tower::{BoxError, ServiceExt, service_fn};
+use tower::{ServiceExt, service_fn};
 use tower_layer::Layer;
 
 use crate::{Node, OutboundLayer, headers::TOKEN};
@@ -34,13 +34,20 @@ impl Node {
         middleware: impl FnOnce(ClientBuilder) -> ClientBuilder,
     ) -> reqwest::Result<reqwest_middleware::ClientWithMiddleware> {
         let (external, signed) = (settings().build()?, settings().redirect(Policy::none()).no_proxy().build()?);
-        Ok(middleware(ClientBuilder::new(external.clone())).with(Last { layer: self.outbound(), external, signed }).build())
+        Ok(middleware(ClientBuilder::new(external.clone()))
+            .with(Last { layer: self.outbound(), external, signed })
+            .build())
     }
 }
 
 #[async_trait::async_trait]
 impl Middleware for Last {
-    async fn handle(&self, request: reqwest::Request, _: &mut Extensions, _: Next<'_>) -> reqwest_middleware::Result<reqwest::Response> {
+    async fn handle(
+        &self,
+        request: reqwest::Request,
+        _: &mut Extensions,
+        _: Next<'_>,
+    ) -> reqwest_middleware::Result<reqwest::Response> {
         let (url, timeout) = (request.url().clone(), request.timeout().copied());
         let (external, signed) = (self.external.clone(), self.signed.clone());
         let send = service_fn(move |request: Request<Body>| {
@@ -52,7 +59,7 @@ impl Middleware for Last {
                 let url = response.url().clone();
                 let mut response = Response::<Body>::from(response);
                 response.extensions_mut().insert(url);
-                Ok::<_, BoxError>(response)
+                Ok::<_, reqwest::Error>(response)
             }
         });
         let sent = self.layer.layer(send).oneshot(Request::try_from(request)?).await;

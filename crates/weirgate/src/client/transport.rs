@@ -41,7 +41,12 @@ impl Transport {
         let mut builder = legacy::Client::builder(TokioExecutor::new());
         builder.pool_timer(TokioTimer::new()).pool_idle_timeout(settings.idle_timeout);
         let http1 = builder.pool_max_idle_per_host(settings.connections_per_instance).build(connector.clone());
-        Self(Arc::new(Pools { http1, http2: builder.http2_only(true).build(connector), turns: Mutex::default(), settings }))
+        Self(Arc::new(Pools {
+            http1,
+            http2: builder.http2_only(true).build(connector),
+            turns: Mutex::default(),
+            settings,
+        }))
     }
 }
 
@@ -52,7 +57,9 @@ impl Pools {
         }
         let (client, version, turn) = match is_grpc(request.headers()) {
             true => (&self.http2, Version::HTTP_2, None),
-            false => (&self.http1, Version::HTTP_11, Some(self.turns(request.uri().authority()).acquire_owned().await?)),
+            false => {
+                (&self.http1, Version::HTTP_11, Some(self.turns(request.uri().authority()).acquire_owned().await?))
+            }
         };
         *request.version_mut() = version;
         let hold_turn = move |error: hyper::Error| {
@@ -68,7 +75,8 @@ impl Pools {
             if turns.len() == turns.capacity() {
                 turns.retain(|_, semaphore| semaphore.strong_count() > 0);
             }
-            let semaphore = Arc::new(Semaphore::new(self.settings.connections_per_instance.clamp(1, Semaphore::MAX_PERMITS)));
+            let semaphore =
+                Arc::new(Semaphore::new(self.settings.connections_per_instance.clamp(1, Semaphore::MAX_PERMITS)));
             turns.insert(instance.cloned(), Arc::downgrade(&semaphore));
             semaphore
         })

@@ -33,7 +33,11 @@ impl Node {
 
     /// The matching instances as they come and go, each made into a service by `connect` and keyed by its id. This is
     /// a [`tower::discover::Discover`].
-    pub fn discover<S, F>(&self, filter: Filter, mut connect: F) -> impl Stream<Item = Result<Change<String, S>, Infallible>> + Unpin + use<S, F>
+    pub fn discover<S, F>(
+        &self,
+        filter: Filter,
+        mut connect: F,
+    ) -> impl Stream<Item = Result<Change<String, S>, Infallible>> + Unpin + use<S, F>
     where
         F: FnMut(&Instance) -> S,
     {
@@ -45,9 +49,11 @@ impl Node {
         });
         let mut known = BTreeMap::new();
         lookups.boxed().flat_map(move |instances| {
-            let current: BTreeMap<_, _> = instances.into_iter().map(|instance| (instance.id.clone(), instance)).collect();
+            let current: BTreeMap<_, _> =
+                instances.into_iter().map(|instance| (instance.id.clone(), instance)).collect();
             let came = current.iter().filter(|(id, _)| !known.contains_key(*id));
-            let mut changes: Vec<_> = came.map(|(id, instance)| Change::Insert(id.clone(), connect(instance))).collect();
+            let mut changes: Vec<_> =
+                came.map(|(id, instance)| Change::Insert(id.clone(), connect(instance))).collect();
             changes.extend(known.keys().filter(|id| !current.contains_key(*id)).cloned().map(Change::Remove));
             known = current;
             stream::iter(changes.into_iter().map(Ok))

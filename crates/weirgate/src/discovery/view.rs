@@ -52,7 +52,13 @@ pub(crate) struct Endpoint {
 
 impl View {
     /// `signer` is who the tokens name. What `earlier` has seen of each instance's health carries over.
-    pub(crate) fn new(census: &Census, home: &Name, signer: Option<&ServiceId>, earlier: Option<&Self>, now: u64) -> Self {
+    pub(crate) fn new(
+        census: &Census,
+        home: &Name,
+        signer: Option<&ServiceId>,
+        earlier: Option<&Self>,
+        now: u64,
+    ) -> Self {
         let mut view = Self::default();
         let mut capable = BTreeMap::<Name, Vec<Arc<Endpoint>>>::new();
         for (service, records) in &census.services {
@@ -100,7 +106,9 @@ impl Views {
     /// Whether `callee`, as charts name it, is a service and not an external host.
     pub(crate) fn is_service(&self, callee: &str) -> bool {
         match callee.split_once('.') {
-            Some((namespace, service)) => self.others.get(namespace).is_some_and(|view| view.services.contains_key(service)),
+            Some((namespace, service)) => {
+                self.others.get(namespace).is_some_and(|view| view.services.contains_key(service))
+            }
             None => self.home.services.contains_key(callee),
         }
     }
@@ -118,7 +126,9 @@ impl Group {
             return Ok(Arc::clone(group));
         }
         let filter: Filter = String::from_utf8_lossy(header.as_bytes()).parse()?;
-        let group = Self::new(self.pool.members().iter().filter(|endpoint| filter.matches(&endpoint.instance)).cloned().collect());
+        let group = Self::new(
+            self.pool.members().iter().filter(|endpoint| filter.matches(&endpoint.instance)).cloned().collect(),
+        );
         if selections.len() == MOST_SELECTIONS {
             selections.clear();
         }

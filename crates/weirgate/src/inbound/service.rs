@@ -17,8 +17,7 @@ use weirgate_core::{
 
 use super::{InboundLayer, hints};
 use crate::{
-    Caller, ResponseBody, ResponseFuture,
-    caller, clock,
+    Caller, ResponseBody, ResponseFuture, caller, clock,
     headers::{self, CALLER},
     is_grpc,
     passage::Ticket,
@@ -52,7 +51,8 @@ where
         let token = if headers::has_own(request.headers()) { headers::take_own(request.headers_mut()) } else { None };
         let signed = token.and_then(|token| directory.fleet.verify(&token, state, now));
         let address = self.layer.source(&request);
-        let verified = request.extensions().get::<Caller>().or(signed.as_ref()).or_else(|| directory.book.get(address?));
+        let verified =
+            request.extensions().get::<Caller>().or(signed.as_ref()).or_else(|| directory.book.get(address?));
         let name = verified.or_else(|| directory.fleet.resident(address?)).map(Caller::name);
         let caller = engine::Caller { name, inferred: name.is_some() && verified.is_none(), address };
 

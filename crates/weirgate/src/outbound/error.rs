@@ -24,7 +24,9 @@ impl CallError {
         let mut causes = std::iter::successors(Some(&**error as &(dyn Error + 'static)), |error| (*error).source());
         causes.any(|cause| {
             cause.downcast_ref::<hyper_util::client::legacy::Error>().is_some_and(|error| error.is_connect())
-                || cause.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
+                || cause
+                    .downcast_ref::<io::Error>()
+                    .is_some_and(|error| error.kind() == io::ErrorKind::ConnectionRefused)
         })
     }
 }

@@ -47,7 +47,7 @@ impl<S, B, Out> Future for OutboundFuture<S, B, Out>
 where
     S: Service<Request<B>, Response = Response<Out>, Error: Into<BoxError>, Future: Send> + Send + 'static,
     B: Resend + Send + 'static,
-    Out: Body<Data = Bytes> + 'static,
+    Out: Body<Data = Bytes> + Send + 'static,
 {
     type Output = Answer<Out>;
 
@@ -64,7 +64,8 @@ where
             Err(error) => error.into(),
         };
         let (client, spare) = again.take().unzip();
-        let (request, failed) = Setback { ticket, spare, error }.recover(client.as_ref().map(|client| &client.layer))?;
+        let (request, failed) =
+            Setback { ticket, spare, error }.recover(client.as_ref().map(|client| &client.layer))?;
         self.set(Self::later(client.expect("a spare comes with its client").persist(request, Some(failed))));
         self.poll(cx)
     }

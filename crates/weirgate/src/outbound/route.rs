@@ -30,7 +30,13 @@ pub(super) enum Route<'a> {
 
 impl OutboundLayer {
     #[inline]
-    pub(super) fn route<'a, B>(&self, request: &'a Request<B>, select: bool, tried: &[Arc<Endpoint>], now: Moment) -> Result<Route<'a>, CallError> {
+    pub(super) fn route<'a, B>(
+        &self,
+        request: &'a Request<B>,
+        select: bool,
+        tried: &[Arc<Endpoint>],
+        now: Moment,
+    ) -> Result<Route<'a>, CallError> {
         let state = self.node.state();
         let no_host = || CallError::Destination(format!("{} names no host; write http://SERVICE/path", request.uri()));
         let authority = request.uri().authority().ok_or_else(no_host)?;
@@ -41,25 +47,37 @@ impl OutboundLayer {
         let (views, home) = (state.views.load(), &state.id.namespace);
         let destination = Destination::of(&host);
         let group = match destination {
-            Destination::Host(name) => match views.home.services.get(name).or_else(|| registered(&views, name, request.uri())) {
-                Some(group) => group,
-                None if name.len() == host.len() => return Ok(Route::External(host)),
-                None => return Ok(Route::External(name.to_owned().into())),
-            },
+            Destination::Host(name) => {
+                match views.home.services.get(name).or_else(|| registered(&views, name, request.uri())) {
+                    Some(group) => group,
+                    None if name.len() == host.len() => return Ok(Route::External(host)),
+                    None => return Ok(Route::External(name.to_owned().into())),
+                }
+            }
             Destination::Service { namespace, name } | Destination::Capability { namespace, name } => {
                 let namespace = namespace.unwrap_or(home.as_str());
                 let Some(view) = views.of(namespace, home) else {
-                    return namespace.parse().map(Route::Unread).map_err(|error| CallError::Destination(error.to_string()));
+                    return namespace
+                        .parse()
+                        .map(Route::Unread)
+                        .map_err(|error| CallError::Destination(error.to_string()));
                 };
-                let groups = if matches!(destination, Destination::Service { .. }) { &view.services } else { &view.capabilities };
+                let groups = if matches!(destination, Destination::Service { .. }) {
+                    &view.services
+                } else {
+                    &view.capabilities
+                };
                 groups.get(name).ok_or_else(|| CallError::NoInstance(host.to_string()))?
             }
         };
         let group = match select.then(|| request.headers().get(SELECT)).flatten() {
-            Some(header) => group.select(header).map_err(|cause| CallError::Destination(format!("in weirgate-select, {cause}")))?,
+            Some(header) => {
+                group.select(header).map_err(|cause| CallError::Destination(format!("in weirgate-select, {cause}")))?
+            }
             None => Arc::clone(group),
         };
-        let was_tried = |endpoint: &Arc<Endpoint>| tried.iter().any(|other| std::ptr::eq(other.health(), endpoint.health()));
+        let was_tried =
+            |endpoint: &Arc<Endpoint>| tried.iter().any(|other| std::ptr::eq(other.health(), endpoint.health()));
         match (group.pool.choose(self.balance, was_tried, now), destination) {
             (Some(place), _) => {
                 let has_others = group.pool.members().len() > 1;
@@ -97,5 +115,6 @@ pub(super) fn address<B>(request: &mut Request<B>, authority: Authority) {
     if parts.path_and_query.is_some() {
         parts.scheme.get_or_insert(Scheme::HTTP);
     }
-    *request.uri_mut() = Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
+    *request.uri_mut() =
+        Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
 }

@@ -63,7 +63,7 @@ impl<S, B, Out> Service<Request<B>> for Outbound<S>
 where
     S: Service<Request<B>, Response = Response<Out>, Error: Into<BoxError>, Future: Send> + Clone + Send + 'static,
     B: Resend + Send + 'static,
-    Out: Body<Data = Bytes> + 'static,
+    Out: Body<Data = Bytes> + Send + 'static,
 {
     type Response = Response<ResponseBody<Out>>;
     type Error = CallError;
@@ -83,7 +83,9 @@ where
                 let again = spare.map(|spare| (self.clone(), spare));
                 OutboundFuture::first(self.inner.call(request), ticket, again)
             }
-            Step::Answer(answer) => OutboundFuture::later(std::future::ready(answer.map(|response| response.map(ResponseBody::own)))),
+            Step::Answer(answer) => {
+                OutboundFuture::later(std::future::ready(answer.map(|response| response.map(ResponseBody::own))))
+            }
             Step::Wait(namespace) => {
                 let this = self.clone();
                 OutboundFuture::later(async move {
@@ -112,8 +114,14 @@ impl<S> Outbound<S> {
             let (ticket, last_error) = earlier.map(|failed| (failed.ticket, failed.error)).unzip();
             let (ticket, spare) = match self.layer.prepare(&mut request, &tried, ticket) {
                 Step::Send(ticket, spare) => (ticket, spare.filter(|_| tried.len() + 1 < MOST_TRIES)),
-                Step::Answer(answer) => return answer.map(|response| response.map(ResponseBody::own)).map_err(|error| last_error.unwrap_or(error)),
-                Step::Wait(namespace) => return Err(CallError::NoInstance(format!("the namespace {namespace}, which could not be read,"))),
+                Step::Answer(answer) => {
+                    return answer
+                        .map(|response| response.map(ResponseBody::own))
+                        .map_err(|error| last_error.unwrap_or(error));
+                }
+                Step::Wait(namespace) => {
+                    return Err(CallError::NoInstance(format!("the namespace {namespace}, which could not be read,")));
+                }
             };
             let sending = self.inner.ready().await.map_err(Into::into).map(|inner| inner.call(request));
             let error = match sending {
@@ -133,7 +141,12 @@ impl OutboundLayer {
     /// Chooses where the request goes, asks the rules, and addresses and signs it. A retry to the same service goes on
     /// with its `ticket`, so that it is one call to the rules and the counts.
     #[inline]
-    fn prepare<B: Resend>(&self, request: &mut Request<B>, tried: &[Arc<Endpoint>], mut ticket: Option<Ticket>) -> Step<B> {
+    fn prepare<B: Resend>(
+        &self,
+        request: &mut Request<B>,
+        tried: &[Arc<Endpoint>],
+        mut ticket: Option<Ticket>,
+    ) -> Step<B> {
         let (now, has_own_headers) = (clock::now(), headers::has_own(request.headers()));
         let route = self.route(request, has_own_headers, tried, now);
         let callee = match &route {
@@ -201,10 +214,15 @@ impl<B> Setback<B> {
         let unsent = error.is_connect();
         let endpoint = ticket.lease.take().map(|lease| {
             let endpoint = Arc::clone(lease.endpoint());
-            if unsent { endpoint.health.eject(clock::now()) } else { lease.finish(Verdict::Broken) }
+            if unsent {
+                endpoint.health.eject(clock::now())
+            } else {
+                lease.finish(Verdict::Broken)
+            }
             endpoint
         });
-        let request = spare.map(Request::into_parts).and_then(|(head, body)| Some(Request::from_parts(head, body.take()?)));
+        let request =
+            spare.map(Request::into_parts).and_then(|(head, body)| Some(Request::from_parts(head, body.take()?)));
         let in_budget = || layer.is_some_and(|layer| layer.node.state().retries.spend());
         match request.filter(|request| unsent || (request.method().is_idempotent() && in_budget())).zip(endpoint) {
             Some((request, endpoint)) => Ok((request, Failed { ticket, endpoint, error })),

@@ -40,7 +40,10 @@ impl Ticket {
     #[inline]
     fn head<B: Body>(&mut self, response: &Response<B>) {
         let status = response.status();
-        if self.lease.is_some() && (self.grpc || status.is_server_error()) && response.headers().contains_key("weirgate-rule") {
+        if self.lease.is_some()
+            && (self.grpc || status.is_server_error())
+            && response.headers().contains_key("weirgate-rule")
+        {
             // The instance is obeying a rule, which says nothing of its health.
             self.lease = None;
         }

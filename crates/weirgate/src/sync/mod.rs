@@ -22,10 +22,17 @@ use tokio::{
     time::timeout,
 };
 use weirgate_core::discovery::Instance;
-use weirgate_store::{Store, registry::{Heartbeat, Pulse}, traffic::Retention};
+use weirgate_store::{
+    Store,
+    registry::{Heartbeat, Pulse},
+    traffic::Retention,
+};
 
 use self::{namespaces::Namespaces, policy::Policy, presence::Registration, traffic::Traffic};
-use crate::{Error, state::{Presence, State}};
+use crate::{
+    Error,
+    state::{Presence, State},
+};
 
 const START_PATIENCE: Duration = Duration::from_secs(3);
 /// The registry is polled as often as the heartbeat goes, within these bounds.
@@ -96,7 +103,12 @@ async fn run(
         let _ = timeout(START_PATIENCE, first_try).await;
         let others = namespaces.follow_others();
         let _ = started.send(Ok(()));
-        tokio::join!(maybe(policy.as_mut().map(Policy::follow)), maybe(registration.as_mut().map(Registration::run)), home.follow(), others);
+        tokio::join!(
+            maybe(policy.as_mut().map(Policy::follow)),
+            maybe(registration.as_mut().map(Registration::run)),
+            home.follow(),
+            others
+        );
     };
     let with_file = maybe(plan.rules_file.map(|file| file.follow(state)));
     tokio::select! {

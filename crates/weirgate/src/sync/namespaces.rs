@@ -1,9 +1,16 @@
 //! Keeps the views of the node's own namespace, and of each other one that it calls into, current.
 
-use std::{collections::{BTreeMap, BTreeSet}, sync::Arc, time::Duration};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+    time::Duration,
+};
 
 use futures_util::{StreamExt, stream::FuturesUnordered};
-use tokio::{sync::watch, time::{Instant, sleep, timeout}};
+use tokio::{
+    sync::watch,
+    time::{Instant, sleep, timeout},
+};
 use weirgate_core::Name;
 use weirgate_store::{
     Store,
@@ -60,7 +67,8 @@ impl<'a> Namespaces<'a> {
     async fn follow_each(self, mut wanted: watch::Receiver<BTreeMap<Name, Instant>>) {
         let (mut followed, mut followers) = (BTreeSet::new(), FuturesUnordered::new());
         loop {
-            let new: Vec<Name> = wanted.borrow_and_update().keys().filter(|name| followed.insert((*name).clone())).cloned().collect();
+            let new: Vec<Name> =
+                wanted.borrow_and_update().keys().filter(|name| followed.insert((*name).clone())).cloned().collect();
             followers.extend(new.into_iter().map(async |namespace| {
                 let mut follower = self.follower(namespace);
                 follower.refresh().await;
@@ -80,7 +88,9 @@ impl Follower<'_> {
                 sleep(CALM.mul_f32(fastrand::f32())).await;
             }
             pause = match self.refresh().await {
-                true if self.with.state.observe(Job::Sweep, sweeper.sweep(&self.roster).await) == Some(true) => self.with.poll.min(Sweeper::PERIOD),
+                true if self.with.state.observe(Job::Sweep, sweeper.sweep(&self.roster).await) == Some(true) => {
+                    self.with.poll.min(Sweeper::PERIOD)
+                }
                 true => self.with.poll,
                 false => self.with.poll.min(RETRY),
             };

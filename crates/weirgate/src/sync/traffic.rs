@@ -1,6 +1,9 @@
 //! Closes each bucket on time, and sends it to the store.
 
-use std::{sync::atomic::Ordering, time::{Duration, SystemTime}};
+use std::{
+    sync::atomic::Ordering,
+    time::{Duration, SystemTime},
+};
 
 use tokio::{sync::mpsc, time::sleep};
 use weirgate_core::traffic::{Bucket, Report};
@@ -36,7 +39,9 @@ struct Upload<'a> {
 impl<'a> Traffic<'a> {
     pub(super) fn new(state: &'a State, store: Option<&'a Store>, retention: Retention) -> Self {
         let (sender, closed) = mpsc::unbounded_channel();
-        let upload = store.map(|store| Upload { closed, edges: EdgeLog::default(),
+        let upload = store.map(|store| Upload {
+            closed,
+            edges: EdgeLog::default(),
             outbox: Outbox::new(state.id.clone(), &state.instance, retention),
             store,
         });
