@@ -22,7 +22,7 @@ pub struct Query {
     pub by: Grouping,
     /// Only these routes or rules.
     pub names: Vec<String>,
-    /// Only these callers or callees.
+    /// Only these callers or callees, in any letter case.
     pub peers: Vec<String>,
     /// Only these outcomes. Latency is not kept by outcome, so the points then have none.
     pub outcomes: Vec<Outcome>,
@@ -81,8 +81,9 @@ impl Query {
 
     /// Whether a track passes the filters.
     pub fn wants(&self, track: &Track) -> bool {
-        let listed = |list: &[String], text: &str| list.is_empty() || list.iter().any(|entry| entry == text);
-        self.sides.contains(&track.side) && listed(&self.names, &track.name) && listed(&self.peers, &track.peer)
+        let name = self.names.is_empty() || self.names.iter().any(|name| *name == *track.name);
+        let peer = self.peers.is_empty() || self.peers.iter().any(|peer| peer.eq_ignore_ascii_case(&track.peer));
+        self.sides.contains(&track.side) && name && peer
     }
 
     /// Whether an instance passes the filters.
