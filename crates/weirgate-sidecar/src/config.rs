@@ -17,6 +17,8 @@ pub struct Config {
     pub tls: Option<TlsFiles>,
     /// Where `/ready`, `/live` and `/metrics` are served.
     pub admin: Option<SocketAddr>,
+    /// Where the app sends its own calls. It signs them as the service, so it must be on loopback.
+    pub egress: Option<SocketAddr>,
     /// The app.
     pub upstream: Target,
     /// Which HTTP the app is sent.

@@ -12,6 +12,9 @@ pub enum Error {
     /// Every request would come straight back.
     #[error("the upstream is the sidecar's own address, {0}; give the app and the sidecar different ports")]
     Loop(SocketAddr),
+    /// Anyone who reached the egress port could call as this service.
+    #[error("the egress port signs calls as this service, so it must be on loopback; {0} is not")]
+    PublicEgress(SocketAddr),
     /// A certificate or key cannot be used.
     #[error("{path}: {1}", path = .0.display())]
     Pem(PathBuf, String),

@@ -1,8 +1,9 @@
 //! Header fields that belong to one hop (RFC 9110, section 7.6.1), and lists within fields.
 
 use http::{
-    HeaderMap, HeaderName, HeaderValue,
+    HeaderMap, HeaderName, HeaderValue, Version,
     header::{CONNECTION, CONTENT_LENGTH, Entry, HOST, TE, TRANSFER_ENCODING, UPGRADE},
+    uri::Authority,
 };
 
 /// The most fields in one message.
@@ -90,6 +91,19 @@ pub(crate) fn append(headers: &mut HeaderMap, name: HeaderName, item: HeaderValu
         Entry::Vacant(entry) => drop(entry.insert(item)),
         Entry::Occupied(mut entry) => drop(entry.insert(join(entry.iter().chain([&item]), ", "))),
     }
+}
+
+/// This hop's member of `Via`, for a request that came in `version`.
+pub(crate) fn via(version: Version) -> HeaderValue {
+    match version {
+        Version::HTTP_10 => const { HeaderValue::from_static("1.0 weirgate") },
+        Version::HTTP_2 => const { HeaderValue::from_static("2 weirgate") },
+        _ => const { HeaderValue::from_static("1.1 weirgate") },
+    }
+}
+
+pub(crate) fn host_of(authority: &Authority) -> HeaderValue {
+    HeaderValue::from_str(authority.as_str()).expect("an authority is a valid value")
 }
 
 /// Removes every field whose name is `unwanted`.

@@ -6,11 +6,14 @@
 //! 2. The node's inbound layer counts the request and may refuse it.
 //! 3. `forward` translates it for the app, and sends it on one of `upstream`'s pooled connections.
 //!
+//! The app's own calls come to a second server, and leave through `egress`.
+//!
 //! Each worker thread has a runtime and pools of its own, so a request never leaves its thread. `life` runs on the
 //! calling thread: start, health checks, signals and the drain.
 
 mod alarm;
 mod config;
+mod egress;
 mod error;
 mod fields;
 mod forward;

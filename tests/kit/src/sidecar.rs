@@ -55,9 +55,13 @@ impl Sidecar {
             assert!(listens || !has_ended, "the sidecar ended as it started");
             listens.then_some(())
         });
-        let logged = |marker| process.line_after(marker).split('"').next().and_then(|text| text.parse().ok());
-        let [address, admin] = ["listening on ", "admin on "].map(|marker| logged(marker).expect("an address"));
+        let [address, admin] = ["listening on ", "admin on "].map(|marker| logged(&process, marker));
         Self { address, admin, process, _state: state }
+    }
+
+    /// Its egress port, if it was given `--egress 0`.
+    pub fn egress(&self) -> SocketAddr {
+        logged(&self.process, "egress on ")
     }
 
     /// The URL of `path` through the sidecar.
@@ -91,4 +95,9 @@ impl Sidecar {
         self.process.signal(Signal::TERM);
         self.process.exit()
     }
+}
+
+/// The address after `marker`, in a text or JSON log.
+fn logged(process: &Process, marker: &str) -> SocketAddr {
+    process.line_after(marker).split('"').next().and_then(|text| text.parse().ok()).expect("an address")
 }

@@ -33,6 +33,8 @@ pub(crate) struct Args {
     #[command(flatten)]
     pub(super) instance: Instance,
     #[command(flatten)]
+    pub(super) history: History,
+    #[command(flatten)]
     pub(super) timeouts: Timeouts,
     #[command(flatten)]
     pub(super) log: Log,
@@ -58,6 +60,9 @@ pub(super) struct Listener {
     /// Serve /ready, /live and /metrics: HOST:PORT, or PORT on loopback
     #[arg(long, value_name = "ADDR", env = "WEIRGATE_ADMIN", value_parser = values::private_address)]
     pub(super) admin: Option<SocketAddr>,
+    /// Take the app's own calls, as an HTTP proxy: PORT or HOST:PORT, on loopback
+    #[arg(long, value_name = "ADDR", env = "WEIRGATE_EGRESS", value_parser = values::private_address)]
+    pub(super) egress: Option<SocketAddr>,
     /// Take TLS with this PEM chain, re-read when it changes
     #[arg(long, value_name = "FILE", env = "WEIRGATE_TLS_CERT", requires = "tls_key")]
     pub(super) tls_cert: Option<PathBuf>,
@@ -110,12 +115,32 @@ pub(super) struct Instance {
     /// This instance's share of calls, relative to the others'
     #[arg(long, value_name = "N", env = "WEIRGATE_WEIGHT", value_parser = quantity::count)]
     pub(super) weight: Option<u32>,
+    /// Short for --label region=NAME
+    #[arg(long, value_name = "NAME", env = "WEIRGATE_REGION")]
+    pub(super) region: Option<String>,
     /// A label, such as zone=west
     #[arg(long, value_name = "KEY=VALUE", env = "WEIRGATE_LABEL", value_delimiter = ',', value_parser = values::label)]
     pub(super) label: Vec<(String, String)>,
     /// Something that this instance can do
     #[arg(long, value_name = "NAME", env = "WEIRGATE_CAPABILITY", value_delimiter = ',')]
     pub(super) capability: Vec<String>,
+    /// How often the instance shows that it lives
+    #[arg(long, value_name = "TIME", env = "WEIRGATE_HEARTBEAT_INTERVAL", default_value = "4s", value_parser = quantity::duration)]
+    pub(super) heartbeat_interval: Duration,
+    /// How long after its last heartbeat it is taken for dead
+    #[arg(long, value_name = "TIME", env = "WEIRGATE_HEARTBEAT_TTL", default_value = "12s", value_parser = quantity::duration)]
+    pub(super) heartbeat_ttl: Duration,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "History")]
+pub(super) struct History {
+    /// How long counts by the bucket are kept [default: 2d]
+    #[arg(long, value_name = "TIME", env = "WEIRGATE_KEEP_DETAIL", value_parser = quantity::duration)]
+    pub(super) keep_detail: Option<Duration>,
+    /// How long hourly rollups are kept [default: 30d]
+    #[arg(long, value_name = "TIME", env = "WEIRGATE_KEEP_ROLLUPS", value_parser = quantity::duration)]
+    pub(super) keep_rollups: Option<Duration>,
 }
 
 #[derive(clap::Args)]

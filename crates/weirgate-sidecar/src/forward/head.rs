@@ -8,14 +8,14 @@ use http::{
         AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, FORWARDED, HOST, MAX_FORWARDS, TE, TRAILER,
         TRANSFER_ENCODING, UPGRADE, VIA,
     },
-    uri::{Authority, PathAndQuery, Scheme},
+    uri::{PathAndQuery, Scheme},
 };
 use http_body::Body;
 
 use super::{Fault, Upload};
 use crate::{
     Target,
-    fields::{append, remove_where},
+    fields::{append, host_of, remove_where, via},
 };
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -74,11 +74,7 @@ impl Origin {
 
     /// Adds `Via` and the forwarding headers.
     pub(super) fn stamp<B>(&self, request: &mut Request<B>, has: Has) {
-        let via = match request.version() {
-            Version::HTTP_10 => const { HeaderValue::from_static("1.0 weirgate") },
-            Version::HTTP_2 => const { HeaderValue::from_static("2 weirgate") },
-            _ => const { HeaderValue::from_static("1.1 weirgate") },
-        };
+        let via = via(request.version());
         let headers = request.headers_mut();
         if has.lookalike {
             remove_where(headers, is_lookalike);
@@ -168,10 +164,6 @@ fn signs_in_the_connection(headers: &HeaderMap) -> bool {
         };
         is(b"ntlm") || is(b"negotiate")
     })
-}
-
-fn host_of(authority: &Authority) -> HeaderValue {
-    HeaderValue::from_str(authority.as_str()).expect("an authority is a valid value")
 }
 
 fn path_of(uri: &Uri) -> PathAndQuery {

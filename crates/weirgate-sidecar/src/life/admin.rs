@@ -35,6 +35,7 @@ pub(super) fn start(config: &Config, node: &Node, inbound: &Server, logs: &Logs)
         max_header_size: config.max_header_size,
         max_connections: MOST_CONNECTIONS,
         upgrades: Vec::new(),
+        takes_connect: false,
         access_log: false,
     };
     let admin = Arc::new(Admin { node: node.clone(), inbound: inbound.crew.clone(), dropped_lines: logs.dropped() });

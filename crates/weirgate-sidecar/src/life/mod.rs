@@ -18,6 +18,7 @@ use weirgate::Node;
 use self::{child::Child, health::Health, signals::Signals};
 use crate::{
     Config, Error, Logs,
+    egress::Egress,
     forward::{Forwarder, Origin},
     net::{Certificate, Dialer, Port, Verifier},
     server::{self, Client, Server},
@@ -27,6 +28,8 @@ use crate::{
 const MOST_CONNECTIONS: u64 = 100_000;
 /// How long the app has to end after it is told to, before it is killed.
 const APP_ENDS_WITHIN: Duration = Duration::from_secs(10);
+/// How long the admin and egress ports have to finish what they have begun.
+const SIDE_DRAIN_WITHIN: Duration = Duration::from_secs(2);
 /// How long the store has to take the last counts.
 const FLUSH_WITHIN: Duration = Duration::from_secs(10);
 
@@ -54,16 +57,23 @@ async fn live(
     if config.upstream.leads_to(config.listen) {
         return Err(Error::Loop(config.listen));
     }
+    if let Some(address) = config.egress.filter(|address| !address.ip().to_canonical().is_loopback()) {
+        return Err(Error::PublicEgress(address));
+    }
     let port = Port::open(config.listen, &config.service).await?;
-    let admin_port = match config.admin {
-        Some(address) => Some(Port::open(address, &format!("{} admin", config.service)).await?),
-        None => None,
+    let side_port = async |address: Option<SocketAddr>, role| match address {
+        Some(address) => Port::open(address, &format!("{} {role}", config.service)).await.map(Some),
+        None => Ok(None),
     };
+    let (admin_port, egress_port) =
+        (side_port(config.admin, "admin").await?, side_port(config.egress, "egress").await?);
     let node = start_node(port.address).await?;
 
     let mut signals = Signals::listen(!config.command.is_empty())?;
     // The app starts before the limit on descriptors is raised, since programs that use `select` break above it.
     let mut child = Child::start(&config.command)?;
+    // The app may need to call out before it is healthy.
+    let egress = egress_port.map(|port| start_egress(config, port, &node)).transpose()?;
     let pooling = upstream::Settings {
         protocol: config.protocol,
         timeouts: config.timeouts,
@@ -107,10 +117,8 @@ async fn live(
     // Nobody has to notice if the port stays open, and nobody is served by waiting if the app is gone.
     let is_noticed = stop == Some(Signal::TERM) && !port.is_shared();
     let drain = async {
-        if let Some((port, server)) = admin.take_if(|(port, _)| port.is_shared()) {
-            port.close().await;
-            server.drain().await;
-            let _ = timeout(Duration::from_secs(2), server.drained()).await;
+        if let Some(admin) = admin.take_if(|(port, _)| port.is_shared()) {
+            close(admin).await;
         }
         let delay = if is_noticed { config.timeouts.drain_delay } else { Duration::ZERO };
         let _ = tokio::join!(timeout(delay.max(Duration::from_secs(1)), node.leave()), sleep(delay));
@@ -127,7 +135,9 @@ async fn live(
     }
     drop(inbound);
     let status = child.end(stop.unwrap_or(Signal::TERM), APP_ENDS_WITHIN).await;
-    // Whatever the app calls out through must stay open until here.
+    if let Some(egress) = egress {
+        close(egress).await;
+    }
     if timeout(FLUSH_WITHIN, node.shutdown()).await.is_err() {
         tracing::warn!("the store did not take the last counts in time");
     }
@@ -145,6 +155,43 @@ fn dialer(config: &Config) -> Result<Arc<Dialer>, Error> {
     Ok(Arc::new(Dialer { target, tls, timeout: config.timeouts.connect }))
 }
 
+/// The settings of a listener with no TLS and no tunnels. It raises the limit on descriptors as far as it goes.
+fn plain_settings(config: &Config) -> server::Settings {
+    // A quarter of the descriptors is left for connections to the app.
+    let affordable = (raise_descriptor_limit() / 4 * 3).min(MOST_CONNECTIONS) as usize;
+    server::Settings {
+        threads: config.threads.get(),
+        tls: None,
+        timeouts: config.timeouts,
+        max_header_size: config.max_header_size,
+        max_connections: config.max_connections.map_or(affordable, Into::into),
+        upgrades: Vec::new(),
+        takes_connect: false,
+        access_log: config.access_log,
+    }
+}
+
+fn start_egress(config: &Config, port: Port, node: &Node) -> Result<(Port, Server), Error> {
+    let (address, node, timeouts) = (port.address, node.clone(), config.timeouts);
+    let server = Server::start(server::Settings { takes_connect: true, ..plain_settings(config) }, move || {
+        let egress = Rc::new(Egress::new(address, node.clone(), timeouts));
+        move |client: &Rc<Client>| {
+            let (egress, client) = (egress.clone(), client.clone());
+            service_fn(move |request| egress.clone().answer(client.clone(), request))
+        }
+    })?;
+    server.accept(port.listener()?);
+    tracing::info!("egress on {address}");
+    Ok((port, server))
+}
+
+/// Closes a port that is not the main one.
+async fn close((port, server): (Port, Server)) {
+    port.close().await;
+    server.drain().await;
+    let _ = timeout(SIDE_DRAIN_WITHIN, server.drained()).await;
+}
+
 fn start_inbound(
     config: &Config,
     certificate: Option<Arc<Certificate>>,
@@ -152,17 +199,8 @@ fn start_inbound(
     dialer: &Arc<Dialer>,
     pooling: upstream::Settings,
 ) -> Result<Server, Error> {
-    // A quarter of the descriptors is left for connections to the app.
-    let affordable = (raise_descriptor_limit() / 4 * 3).min(MOST_CONNECTIONS) as usize;
-    let settings = server::Settings {
-        threads: config.threads.get(),
-        tls: certificate.map(Certificate::acceptor),
-        timeouts: config.timeouts,
-        max_header_size: config.max_header_size,
-        max_connections: config.max_connections.map_or(affordable, Into::into),
-        upgrades: config.upgrades.clone(),
-        access_log: config.access_log,
-    };
+    let tls = certificate.map(Certificate::acceptor);
+    let settings = server::Settings { tls, upgrades: config.upgrades.clone(), ..plain_settings(config) };
     let (node, dialer) = (node.clone(), dialer.clone());
     Server::start(settings, move || {
         let (node, upstream) = (node.clone(), Rc::new(Upstream::new(dialer.clone(), pooling)));

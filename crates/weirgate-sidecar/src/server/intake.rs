@@ -22,7 +22,7 @@ pub(super) fn admit(request: &mut Request<Incoming>, client: &Client) -> Result<
         let detail = format!("the sidecar has {} connections open (--max-connections)", settings.max_connections);
         return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
     }
-    if request.method() == Method::CONNECT {
+    if request.method() == Method::CONNECT && (!settings.takes_connect || request.version() == Version::HTTP_2) {
         return Err(Problem::new(StatusCode::NOT_IMPLEMENTED, "CONNECT would open a tunnel past the rules"));
     }
     if request.version() == Version::HTTP_2 {
@@ -53,6 +53,10 @@ fn check_target(request: &Request<Incoming>) -> Result<(), Problem> {
         (None, _) if request.version() == Version::HTTP_11 => "an HTTP/1.1 request needs a Host header",
         (Some(host), _) if !host.as_bytes().iter().all(is_host_byte) => "the Host header is not a host and port",
         _ if uri.authority().is_some_and(|authority| authority.as_str().contains('@')) => "the target names a user",
+        _ if request.method() == Method::CONNECT => match uri.port().filter(|_| uri.scheme().is_none()) {
+            Some(_) if request.body().is_end_stream() => return Ok(()),
+            _ => "CONNECT takes HOST:PORT, and no body",
+        },
         _ if uri.path().starts_with('/') || (uri.path() == "*" && request.method() == Method::OPTIONS) => return Ok(()),
         _ => "the target is not a path",
     };

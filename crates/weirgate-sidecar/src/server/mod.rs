@@ -54,6 +54,8 @@ pub(crate) struct Settings {
     pub(crate) max_header_size: usize,
     pub(crate) max_connections: usize,
     pub(crate) upgrades: Vec<Upgrade>,
+    /// Whether an HTTP/1 CONNECT reaches the site.
+    pub(crate) takes_connect: bool,
     pub(crate) access_log: bool,
 }
 
