@@ -1,5 +1,6 @@
 //! The `weirgate` command: arguments in, output out.
 
+mod fleet;
 mod history;
 mod place;
 mod policy;
@@ -30,6 +31,9 @@ enum Command {
     Sidecar(Box<sidecar::Args>),
     Rules(policy::rules::Args),
     Addresses(policy::addresses::Args),
+    Instances(Box<fleet::instances::Args>),
+    Topology(fleet::topology::Args),
+    Token(fleet::token::Args),
     #[command(flatten)]
     History(history::Command),
 }
@@ -40,6 +44,9 @@ fn main() -> ExitCode {
         Command::Sidecar(args) => sidecar::run(*args, &place),
         Command::Rules(args) => block_on(policy::rules::run(args, &place)),
         Command::Addresses(args) => block_on(policy::addresses::run(args, &place)),
+        Command::Instances(args) => block_on(fleet::instances::run(*args, &place)),
+        Command::Topology(args) => block_on(fleet::topology::run(args, &place)),
+        Command::Token(args) => block_on(fleet::token::run(args, &place)),
         Command::History(command) => block_on(history::run(command, &place)),
     };
     result.unwrap_or_else(|error| {

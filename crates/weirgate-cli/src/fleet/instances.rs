@@ -19,7 +19,9 @@ use crate::{
 
 /// List the running instances, show their history, or register one that runs no node
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  weirgate instances --service payments --region eu\n  weirgate instances add --service db 10.0.0.7:5432")]
+#[command(
+    after_help = "Examples:\n  weirgate instances --service payments --region eu\n  weirgate instances add --service db 10.0.0.7:5432"
+)]
 pub(crate) struct Args {
     #[command(flatten)]
     traits: Traits,
@@ -92,7 +94,9 @@ pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
     match args.command {
         None => {
             let mut listings = if args.all { registry.all_listings().await? } else { registry.listings().await? };
-            listings.retain(|Listing { record, .. }| (args.all || record.status == Status::Active) && filter.matches(&record.instance));
+            listings.retain(|Listing { record, .. }| {
+                (args.all || record.status == Status::Active) && filter.matches(&record.instance)
+            });
             listings.sort_by_cached_key(|Listing { record, .. }| (record.instance.service.clone(), record.started));
             print_listings(&if args.one { Vec::from_iter(fastrand::choice(listings)) } else { listings }, args.json)?;
         }
@@ -102,7 +106,8 @@ pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
             print_events(&events, args.json)?;
         }
         Some(Command::Add { address, weight }) => {
-            let instance = args.traits.instance(service.context("name the service with --service")?, address, weight)?;
+            let instance =
+                args.traits.instance(service.context("name the service with --service")?, address, weight)?;
             registry.add(instance.clone()).await?;
             if args.json { print_json(&instance)? } else { writeln!(io::stdout(), "Added {}.", instance.id)? }
         }
@@ -164,12 +169,19 @@ fn print_listings(listings: &[Listing], json: bool) -> io::Result<()> {
         };
         return print_json(&listings.iter().map(row).collect::<Vec<_>>());
     }
-    let mut table = Table::new(["service", "instance", "address", "status", "since", "host", "version", ">weight", ">rules", "labels"]);
+    let mut table = Table::new([
+        "service", "instance", "address", "status", "since", "host", "version", ">weight", ">rules", "labels",
+    ]);
     for Listing { record: Record { instance, status, since, .. }, revision, .. } in listings {
         let labels = instance.labels.iter().map(|(key, value)| format!("{key}={value}"));
-        let labels: Vec<String> = labels.chain(instance.capabilities.iter().map(|name| format!("capability={name}"))).collect();
+        let labels: Vec<String> =
+            labels.chain(instance.capabilities.iter().map(|name| format!("capability={name}"))).collect();
         let state = [status.name().to_owned(), timestamp(*since), dash(&instance.host), dash(&instance.version)];
-        table.row(identity(instance).into_iter().chain(state).chain([instance.weight.to_string(), dash(revision), labels.join(" ")]));
+        table.row(identity(instance).into_iter().chain(state).chain([
+            instance.weight.to_string(),
+            dash(revision),
+            labels.join(" "),
+        ]));
     }
     table.print_or("No instance matches. `--all` also lists those that are not active.")
 }
@@ -190,7 +202,11 @@ fn print_events(events: &[Event], json: bool) -> io::Result<()> {
 }
 
 fn identity(instance: &Instance) -> [String; 3] {
-    [instance.service.service.to_string(), instance.name.as_ref().unwrap_or(&instance.id).clone(), dash(&instance.address)]
+    [
+        instance.service.service.to_string(),
+        instance.name.as_ref().unwrap_or(&instance.id).clone(),
+        dash(&instance.address),
+    ]
 }
 
 fn dash(value: &Option<impl ToString>) -> String {
@@ -198,9 +214,14 @@ fn dash(value: &Option<impl ToString>) -> String {
 }
 
 fn joined(objects: impl IntoIterator<Item = Value>) -> Value {
-    objects.into_iter().flat_map(|object| if let Value::Object(fields) = object { fields } else { Default::default() }).collect()
+    objects
+        .into_iter()
+        .flat_map(|object| if let Value::Object(fields) = object { fields } else { Default::default() })
+        .collect()
 }
 
 fn label(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(key, value)| (key.to_owned(), value.to_owned())).ok_or("write KEY=VALUE, such as region=eu")
+    text.split_once('=')
+        .map(|(key, value)| (key.to_owned(), value.to_owned()))
+        .ok_or("write KEY=VALUE, such as region=eu")
 }

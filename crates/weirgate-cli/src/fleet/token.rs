@@ -18,7 +18,9 @@ const LONGEST: Duration = Duration::from_secs(366 * 86_400);
 
 /// Issue a token with which a script or a partner proves its name to one service
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  curl -H \"weirgate-token: $(weirgate token --caller nightly-job --service orders)\" localhost:8080/")]
+#[command(
+    after_help = "Example:\n  curl -H \"weirgate-token: $(weirgate token --caller nightly-job --service orders)\" localhost:8080/"
+)]
 pub(crate) struct Args {
     /// The name that the token proves
     #[arg(long, value_name = "NAME", env = "WEIRGATE_CALLER")]
@@ -50,7 +52,10 @@ pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
     if let Some(Command::Rotate { grace }) = args.command {
         place.open_store()?.registry(&place.namespace).rotate_secret(grace).await?;
         let (namespace, grace) = (&place.namespace, humantime::format_duration(grace));
-        writeln!(io::stdout(), "The namespace {namespace} has a new secret. Tokens made with the old one end in {grace}.")?;
+        writeln!(
+            io::stdout(),
+            "The namespace {namespace} has a new secret. Tokens made with the old one end in {grace}."
+        )?;
         return Ok(ExitCode::SUCCESS);
     }
     let callee = place.service(&args.service.context("name the service that will be called with --service")?)?;
