@@ -29,8 +29,9 @@ async fn a_request_that_passes_allocates_nothing() {
     let app = service_fn(|_| ready(Ok::<_, Infallible>(Response::new(Full::new(Bytes::from_static(b"{}"))))));
     let mut service = node.inbound().peer(([127, 0, 0, 1], 1).into()).layer(app);
     let mut allocations = |count: usize| {
-        let path =
-            |serial: usize| [format!("/orders/{serial}/items"), format!("/Search/a%20b/{serial}")][serial % 2].clone();
+        let path = |serial: usize| {
+            [format!("/orders/{serial:05}/items"), format!("/Search/a%20b/{serial:05}")][serial % 2].clone()
+        };
         let requests: Vec<_> =
             (0..count).map(|serial| Request::get(path(serial)).header("x-key", "k").body(()).unwrap()).collect();
         let counted = allocation_counter::measure(|| {

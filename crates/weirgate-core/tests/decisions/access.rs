@@ -17,6 +17,7 @@ fn a_rule_holds_however_the_path_is_spelled() {
         "/orders//list",
         "/orders/./list",
         "/orders/%6cist",
+        "/orders/%256cist",
         "/orders/list;v=1",
         "/orders;a/list",
         "/Orders/LIST",
@@ -35,8 +36,7 @@ fn a_rule_holds_however_the_path_is_spelled() {
             assert_eq!(world.decide(&format!("{verb} {path}"), nobody()), "no", "{verb} {path}");
         }
     }
-    for line in ["POST /orders/list", "GET /orders/lists", "GET /orders", "GET /orders/list/7", "GET /orders/%256cist"]
-    {
+    for line in ["POST /orders/list", "GET /orders/lists", "GET /orders", "GET /orders/list/7"] {
         assert_eq!(world.decide(line, nobody()), "pass", "{line}");
     }
 }
