@@ -28,4 +28,4 @@ mod faults;
 mod registry;
 mod rig;
 mod signing;
-//mod topology;
+mod topology;

@@ -65,12 +65,12 @@ pub(crate) async fn start(state: Arc<State>, plan: Plan) -> Result<Background, E
         let _log = (!log.is::<tracing::subscriber::NoSubscriber>()).then(|| tracing::dispatcher::set_default(&log));
         match tokio::runtime::Builder::new_current_thread().enable_all().thread_name("weirgate-store").build() {
             Ok(runtime) => {
-                runtime.block_on(run(&state, plan, started, stop));
-                runtime.shutdown_background();
+                runtime.block_on(run(&state, plan, started, stop.clone()));
+                runtime.shutdown_timeout(DROP_PATIENCE);
             }
             Err(error) => drop(started.send(Err(error))),
         }
-        drop(alive);
+        drop((alive, stop));
     };
     thread::Builder::new().name("weirgate-sync".to_owned()).spawn(work).map_err(Error::Thread)?;
     let background = Background { stopping, ended: Mutex::new(ended) };

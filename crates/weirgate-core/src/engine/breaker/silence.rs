@@ -26,7 +26,8 @@ impl Silence {
     #[inline]
     pub(super) fn join(&self, rule: &Breaker, now: Moment) -> bool {
         let before = self.waiting.fetch_add(1, Relaxed);
-        let crowd = rule.consecutive_failures.unwrap_or(rule.min_requests);
+        // Beside `slow_rate`, `slower_than` marks a slow answer and not a hang, so it takes a rate's worth of them.
+        let crowd = rule.consecutive_failures.filter(|_| rule.slow_rate.is_none()).unwrap_or(rule.min_requests);
         if before.saturating_add(1) == crowd {
             self.crowded_since.store(now.0, Relaxed);
         }
