@@ -110,9 +110,21 @@ async fn each_way_that_a_response_can_end_has_its_outcome() {
 }
 
 #[tokio::test]
+async fn a_panic_that_an_outer_layer_catches_is_a_failure() {
+    use futures_util::FutureExt;
+    let node = Node::builder("orders").start().await.unwrap();
+    let app = service_fn(|_| {
+        std::future::poll_fn(|_| -> std::task::Poll<Result<Response<Body>, Infallible>> { panic!("on purpose") })
+    });
+    let call = std::panic::AssertUnwindSafe(node.inbound().layer(app).oneshot(Request::new(())));
+    assert!(call.catch_unwind().await.is_err());
+    assert_eq!(counted(&node), ["GET / failed 1"]);
+}
+
+#[tokio::test]
 async fn a_grpc_status_counts_wherever_it_comes_and_an_error_passes_through() {
     let node = Node::builder("stock").start().await.unwrap();
-    let service = node.inbound().layer(service_fn(async |request: Request<()>| {
+    let service = node.inbound().layer(service_fn(|request: Request<()>| async move {
         let code = request.uri().path().strip_prefix("/a.B/Code").ok_or("an error")?;
         let trailers =
             (!code.is_empty()).then(|| HeaderMap::from_iter([("grpc-status".parse().unwrap(), code.parse().unwrap())]));

@@ -107,7 +107,7 @@ async fn the_apps_own_authentication_can_name_the_caller() {
         .start()
         .await
         .unwrap();
-    let app = service_fn(async |request: Request<Body>| {
+    let app = service_fn(|request: Request<Body>| async move {
         Response::builder().body(request.extensions().get::<Caller>().unwrap().to_string())
     });
     for (name, expected) in [("Billing", 200), ("bill", 403)] {

@@ -35,7 +35,9 @@ async fn a_whitelist_admits_the_signed_caller_and_nobody_who_merely_claims_its_n
 
         let token = |flags: &str| rig.run(&format!("token --caller billing {flags}")).trim().to_owned();
         let good = token(&format!("--service {service}"));
-        let with_good = fetch(&direct, &[("weirgate-token", &good), ("weirgate_caller", "admin")]).await;
+        let with_good =
+            fetch(&direct, &[("weirgate-token", &good), ("weirgate_caller", "admin"), ("weirgate.caller", "admin")])
+                .await;
         assert_eq!(with_good.body(), "weirgate-caller: billing");
         let forged = token(&format!("--service {service}").replace("--service", "--namespace shop --service"))
             .replace("shop", "default");

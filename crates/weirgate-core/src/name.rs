@@ -34,6 +34,13 @@ impl Name {
         Self("default".into())
     }
 
+    /// `text` as this namespace says it: `shop.billing` is `billing` in `shop`, and `shop.example.com` stays a host.
+    pub(crate) fn shorten<'a>(&self, text: &'a str) -> &'a str {
+        text.split_once('.')
+            .filter(|(namespace, rest)| *namespace == self.as_str() && !rest.contains('.'))
+            .map_or(text, |(_, rest)| rest)
+    }
+
     /// The name, in lower case.
     pub fn as_str(&self) -> &str {
         &self.0

@@ -25,6 +25,12 @@ pub struct Percent {
 /// Reads a duration such as `10m`, `1h 30m`, `1.5s` or `2 Days`. Letter case means nothing, so `M` is a minute.
 pub fn duration(text: &str) -> Result<Duration, QuantityError> {
     let text = text.trim();
+    // humantime panics at the very edge of its range, which text within these bounds cannot reach.
+    if text.len() > 64
+        || text.split(|c: char| !c.is_ascii_digit() && !c.is_whitespace()).any(|digits| digits.len() > 11)
+    {
+        return Err(QuantityError("is too long to be a duration; write one such as \"10s\" or \"2d\"".to_owned()));
+    }
     humantime::parse_duration(&text.to_lowercase()).map_err(|_| match text.parse::<f64>() {
         Ok(number) if number >= 0.0 => {
             QuantityError(format!("{text:?} has no unit; write \"{text}s\" or \"{text}ms\""))

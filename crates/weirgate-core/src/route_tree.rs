@@ -114,7 +114,11 @@ impl RouteTree {
             Match::Loose => Box::from(text.to_ascii_lowercase().as_bytes()),
         };
         let next = self.nodes[at].literals.get(&key(text.into())).copied().unwrap_or_else(|| self.grow());
-        for spelling in SPELLINGS.iter().map(|set| utf8_percent_encode(text, set).into()).chain([text.into()]) {
+        let lower_hex = |part: &str| if part.starts_with('%') { part.to_ascii_lowercase() } else { part.to_owned() };
+        let escaped = SPELLINGS.iter().map(|set| utf8_percent_encode(text, set));
+        for spelling in
+            escaped.flat_map(|parts| [parts.clone().into(), parts.map(lower_hex).collect()]).chain([text.into()])
+        {
             self.nodes[at].literals.entry(key(spelling)).or_insert(next);
         }
         next

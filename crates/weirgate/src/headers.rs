@@ -15,13 +15,14 @@ pub(crate) fn has_own(headers: &HeaderMap) -> bool {
     headers.keys().any(|name| name.as_str().starts_with("weirgate"))
 }
 
-/// Removes them, and returns the token. CGI and WSGI read `_` as `-`, so that spelling of the caller goes too.
+/// Removes them, and returns the token. CGI and its heirs turn other punctuation in a name into what `-` becomes, so
+/// every such spelling of the caller goes too.
 pub(crate) fn take_own(headers: &mut HeaderMap) -> Option<HeaderValue> {
     let token = headers.remove(TOKEN);
-    if has_own(headers) {
-        for name in [CALLER, SELECT, const { HeaderName::from_static("weirgate_caller") }] {
-            headers.remove(name);
-        }
+    let is_caller =
+        |name: &str| name.len() == "weirgate-caller".len() && name.starts_with("weirgate") && name.ends_with("caller");
+    while let Some(name) = headers.keys().find(|name| is_caller(name.as_str()) || **name == SELECT).cloned() {
+        headers.remove(name);
     }
     token
 }

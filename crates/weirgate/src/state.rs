@@ -10,7 +10,10 @@ use std::{
 use arc_swap::ArcSwap;
 use ipnet::IpNet;
 use parking_lot::Mutex;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::{Notify, watch},
+    time::Instant,
+};
 use weirgate_core::{Name, ServiceId, discovery::RetryBudget, engine::Engine, meter::Meter, rules::RuleSet};
 use weirgate_store::registry::Status;
 
@@ -35,6 +38,8 @@ pub(crate) struct State {
     pub(crate) listed: watch::Sender<Option<Status>>,
     /// Set when the store turns out to have lost the instance, and so perhaps its edges.
     pub(crate) edges_lost: AtomicBool,
+    /// Told at the same time, since the rules may have gone too.
+    pub(crate) rules_lost: Notify,
     /// How many milliseconds the store's clock is ahead of this host's.
     skew: AtomicI64,
     /// When the first of the rules in force ends.
@@ -101,6 +106,7 @@ impl State {
             retries: RetryBudget::default(),
             listed: watch::Sender::default(),
             edges_lost: AtomicBool::new(false),
+            rules_lost: Notify::new(),
             skew: AtomicI64::new(0),
             instance: uuid::Uuid::new_v4().to_string(),
             inbound: Meter::default(),

@@ -72,14 +72,13 @@ impl Keyring {
         (claims.callee == *callee && now < expires).then_some(claims)
     }
 
-    /// Adds what `other` knows and this has lost, and drops what has ended.
-    pub fn merge(&mut self, other: &Self, now: u64) {
+    /// Adds what `other` knows and this has lost. Ended secrets stay, so that a node which missed an
+    /// end can never put its secret back.
+    pub fn merge(&mut self, other: &Self) {
         for (id, theirs) in &other.0 {
             let mine = self.0.entry(id.clone()).or_insert_with(|| theirs.clone());
             mine.until = mine.until.into_iter().chain(theirs.until).min();
         }
-        // An ended secret is remembered for a month, so that a node which missed its end does not put it back.
-        self.0.retain(|_, secret| secret.is_valid(now.saturating_sub(30 * 86_400_000)));
     }
 }
 

@@ -53,11 +53,12 @@ struct Table {
     forgotten: u64,
 }
 
-/// Each measure uses one of the first three fields.
+/// Each measure uses its own fields.
 #[derive(Default)]
 struct Account {
     window: Window,
     rested: Moment,
+    last_spent: Moment,
     in_flight: u32,
     was_refused: bool,
 }
@@ -131,7 +132,10 @@ impl Claim<'_> {
             let account = &mut self.table.accounts[place];
             match self.measure {
                 Measure::Strict(rate) => account.window.spend(*rate, now),
-                Measure::Paced(pacer) => account.rested = pacer.ask(account.rested, now).unwrap_or(account.rested),
+                Measure::Paced(pacer) => {
+                    account.rested = pacer.ask(account.rested, now).unwrap_or(account.rested);
+                    account.last_spent = account.last_spent.max(now);
+                }
                 Measure::InFlight(_) => {
                     account.in_flight += 1;
                     hold(key);
@@ -152,7 +156,11 @@ impl Measure {
             Self::Strict(rate) if account.window.spent(*rate, now) >= rate.count => {
                 Err(account.window.wait(*rate, now))
             }
-            Self::Paced(pacer) => pacer.ask(account.rested, now).map(drop).map_err(Some),
+            Self::Paced(pacer) => {
+                // What was spent under a slower rate comes back at this one.
+                account.rested = account.rested.min(account.last_spent + pacer.refill);
+                pacer.ask(account.rested, now).map(drop).map_err(Some)
+            }
             Self::InFlight(most) if account.in_flight >= *most => Err(None),
             _ => Ok(()),
         }

@@ -81,15 +81,13 @@ impl Engine {
         let old = self.compiled.load_full();
         let earlier: HashMap<_, _> = old.rules().map(|live| ((live.source, live.id.as_str()), live)).collect();
         let mut by_callee: HashMap<Option<String>, Vec<Arc<Live>>> = HashMap::default();
-        let home_prefix = format!("{}.", self.home);
         for (source, rules) in sources.iter().enumerate() {
             for (id, rule) in rules.iter().filter(|(_, rule)| rule.applies_at(now)) {
                 let live = match earlier.get(&(source, id.as_str())) {
                     Some(live) if live.rule == *rule => Arc::clone(live),
                     earlier => Arc::new(Live::new(source, id, rule, &self.home, earlier.map(|live| &***live))),
                 };
-                let callee =
-                    rule.callee.as_deref().map(|name| name.strip_prefix(&home_prefix).unwrap_or(name).to_owned());
+                let callee = rule.callee.as_deref().map(|name| self.home.shorten(name).to_owned());
                 by_callee.entry(callee).or_default().push(live);
             }
         }

@@ -25,6 +25,8 @@ use crate::{Moment, quantity::Rate};
 /// One thread at a time may use it, which the budget's lock sees to.
 pub(super) struct Pacer {
     limiter: RateLimiter<NotKeyed, Pad, Pad, NoOpMiddleware<Nanos>>,
+    /// How long the whole burst takes to come back.
+    pub(super) refill: Duration,
 }
 
 #[derive(Clone, Default)]
@@ -42,7 +44,7 @@ impl Pacer {
         let interval = rate.period.checked_div(rate.count)?.max(Duration::from_nanos(1));
         let quota = Quota::with_period(interval)?.allow_burst(NonZeroU32::new(burst)?);
         let pad = Pad::default();
-        Some(Self { limiter: RateLimiter::new(quota, pad.clone(), pad) })
+        Some(Self { limiter: RateLimiter::new(quota, pad.clone(), pad), refill: quota.burst_size_replenished_in() })
     }
 
     /// Given when the whole burst is back, tells when it would be after one more request, or how long that must wait.

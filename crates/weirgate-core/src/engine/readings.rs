@@ -13,10 +13,13 @@ const KEPT_BYTES: usize = 16 * 1024;
 
 type Step = fn(&[u8], &mut Vec<u8>);
 
-/// Parameters and slashes come twice, since apps deal with them either side of the step between.
-const STEPS: [Step; 8] = [
+/// Most steps come twice, since apps take them on either side of decoding.
+const STEPS: [Step; 11] = [
     drop_parameters,
     decode_within_segments,
+    turn_backslashes,
+    merge_slashes,
+    resolve_dots,
     decode,
     turn_backslashes,
     drop_parameters,

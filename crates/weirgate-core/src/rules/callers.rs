@@ -58,14 +58,13 @@ impl Callers {
         Ok(item.to_owned())
     }
 
-    /// Also knows `home.billing` as `billing`, which is what callers of the namespace `home` are called there.
+    /// Knows `home.billing` as `billing`, which is what callers of the namespace `home` are called there.
     pub(crate) fn seen_from(&self, home: &Name) -> Self {
-        let prefix = format!("{home}.");
-        let mut callers = self.clone();
-        callers.names.extend(self.names.iter().filter_map(|name| name.strip_prefix(&prefix)).map(str::to_owned));
-        let globs = self.globs.iter().filter_map(|glob| glob.pattern().strip_prefix(&prefix).map(WildMatch::new));
-        callers.globs.extend(globs);
-        callers
+        Self {
+            names: self.names.iter().map(|name| home.shorten(name).to_owned()).collect(),
+            globs: self.globs.iter().map(|glob| WildMatch::new(home.shorten(&glob.pattern()))).collect(),
+            ..self.clone()
+        }
     }
 
     pub(crate) fn is_empty(&self) -> bool {

@@ -71,11 +71,16 @@ impl Template {
 
     /// A template for all that lies under the literal start of the route in damaged JSON.
     pub(super) fn readable_part(text: &str) -> Option<String> {
-        let after_field = &text[text.to_ascii_lowercase().find("\"route\"")?..];
-        let value = after_field.split(',').next()?;
-        let path = &value[value.find('/')?..];
+        let after_field = &text[text.to_ascii_lowercase().find("\"route\"")? + "\"route\"".len()..];
+        let value = after_field.trim_start().strip_prefix(':')?.trim_start().strip_prefix('"')?.split('"').next()?;
+        let path = match value.split_whitespace().collect::<Vec<_>>()[..] {
+            [path] => path,
+            [verb, path] if !verb.contains('/') => path,
+            _ => return None,
+        };
+        let path = path.strip_prefix('/').filter(|path| !path.contains([',', '|']) && !path.contains(".."))?;
         let literal = path.split(|c: char| !c.is_alphanumeric() && !"/-_.~".contains(c)).next()?;
-        let segments = literal.split('/').filter(|segment| !["", ".", ".."].contains(segment));
+        let segments = literal.split('/').filter(|segment| !["", "."].contains(segment));
         Some(segments.chain(["{*rest}"]).map(|segment| format!("/{segment}")).collect())
     }
 }

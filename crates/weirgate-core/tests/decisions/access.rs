@@ -18,6 +18,7 @@ fn a_rule_holds_however_the_path_is_spelled() {
         "/orders/./list",
         "/orders/%6cist",
         "/orders/%256cist",
+        "/x%2Fy/../orders%2Flist",
         "/orders/list;v=1",
         "/orders;a/list",
         "/Orders/LIST",
@@ -105,6 +106,7 @@ fn the_most_specific_whitelist_decides() {
         ("HEAD /public/keys/1", "reader", "pass"),
         ("GET /public/keys/1", "ops", "read"),
         ("GET /caf%C3%A9/", "anyone", "pass"),
+        ("GET /caf%c3%a9/", "anyone", "pass"),
     ];
     for (line, caller, expected) in cases {
         assert_eq!(world.decide(line, named(caller)), expected, "{line} from {caller}");
@@ -161,11 +163,15 @@ fn a_rule_ends_at_its_time() {
 
 #[test]
 fn rules_on_a_callee_touch_only_calls_to_it() {
-    let world = World::new(r#"off = { kind = "degrade", callee = "default.Payments" }"#);
+    let world = World::new(
+        r#"off = { kind = "degrade", callee = "default.Payments" }
+           host = { kind = "degrade", callee = "default.example.com" }"#,
+    );
     let request = http::Request::new(());
     let call = Call::new(&request, nobody());
     assert!(world.engine.admit_outbound("payments", &call, world.now).is_err());
-    assert!(world.engine.admit_outbound("stock", &call, world.now).is_ok());
+    assert!(world.engine.admit_outbound("default.example.com", &call, world.now).is_err());
+    assert!(world.engine.admit_outbound("example.com", &call, world.now).is_ok());
     assert!(world.get().is_ok());
 }
 
@@ -200,7 +206,8 @@ fn a_whitelist_that_never_parsed_closes_what_it_can_be_read_to_cover() {
             r#"{"kind":"whitelist","route":"/admin","callers":["#,
             Some(r#"{"kind":"whitelist","route":"/admin/{*rest}"}"#),
         ),
-        (r#"{"kind":"whitelist","route":"admin"}"#, Some(r#"{"kind":"whitelist"}"#)),
+        (r#"{"kind":"whitelist","route":["/a","/b"]}"#, Some(r#"{"kind":"whitelist"}"#)),
+        (r#"{"kind":"whitelist","route":"admin/users"}"#, Some(r#"{"kind":"whitelist"}"#)),
         (r#"{"kind":"whitelist","callers":["route-planner","10.0.0.0/80"]}"#, Some(r#"{"kind":"whitelist"}"#)),
         (r#"{"kind":"whitelist","mode":"shadow","callers":7.5}"#, Some(r#"{"kind":"whitelist","mode":"shadow"}"#)),
         (r#"{"kind":"limit","note":"like the whitelist"}"#, None),

@@ -104,6 +104,17 @@ fn probes_that_stream_for_ever_close_it() {
 }
 
 #[test]
+fn a_streaming_probe_is_one_success() {
+    let mut world = half_open(RATE);
+    let mut stream = world.get().unwrap();
+    stream.answered(world.now);
+    world.wait(1000);
+    let _second = world.get().unwrap();
+    stream.finish(OK, || world.now);
+    assert_eq!(state(&world), BreakerState::HalfOpen);
+}
+
+#[test]
 fn requests_from_before_it_opened_do_not_decide_its_probes() {
     let mut world = World::new(RATE);
     let early = [(); 2].map(|()| world.get().unwrap());

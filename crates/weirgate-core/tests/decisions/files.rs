@@ -57,6 +57,7 @@ fn a_mistake_is_refused_with_its_line_and_the_way_out() {
         ),
         ("kind = 'breaker'\nfailure_rate = 0.5", "3: failure_rate \"0.5\" has no % sign"),
         ("kind = 'breaker'\nslow_rate = '50 %'", "slower_than is missing"),
+        ("kind = 'breaker'\nopen_for = '18446744073709551615s 1000ms'", "3: open_for is too long"),
         ("kind = 'breaker'", "nothing opens this breaker"),
         ("kind = 'degrade'\nfallback = { staus = 200 }", "3: fallback is wrong: staus is not a field"),
         ("kind = 'limit'\nlimit = '0/s'\nburst = 1", "4: burst would not refill"),

@@ -76,6 +76,16 @@ fn a_paced_limit_gives_its_burst_and_then_its_rate() {
 }
 
 #[test]
+fn raising_a_paced_limit_refills_it_at_the_new_rate() {
+    let mut world = World::new("cap = { kind = 'limit', limit = '10/h', burst = 10 }");
+    assert_eq!(world.serve(20, OK), 10);
+    world.load("cap = { kind = 'limit', limit = '1000/s', burst = 10 }");
+    assert_eq!(world.serve(20, OK), 0);
+    world.wait(3);
+    assert_eq!(world.serve(20, OK), 3);
+}
+
+#[test]
 fn each_key_has_its_own_budget() {
     let limit = |per: &str| World::new(&format!("cap = {{ kind = 'limit', limit = '2/m', per = '{per}' }}"));
     let world = limit("caller");

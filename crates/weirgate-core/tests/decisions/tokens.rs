@@ -40,7 +40,7 @@ fn a_rotation_overlaps_and_then_ends_the_old_secret() {
     let [before, after] = [99, 100].map(|now| ring.sign(&claims(), now).unwrap());
     assert!(stale.verify(before.as_bytes(), &id("orders"), 99).is_some());
     assert_eq!(ring.sign_to_last(&claims(), 99).unwrap(), after);
-    ring.merge(&stale, 600);
+    ring.merge(&stale);
     let accepted = |token: &String, now| ring.verify(token.as_bytes(), &id("orders"), now).is_some();
     assert_eq!([accepted(&before, 499), accepted(&before, 500), accepted(&after, 500)], [true, false, true]);
 }

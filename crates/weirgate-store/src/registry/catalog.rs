@@ -15,8 +15,6 @@ use crate::{
 
 /// How long instances' history is kept, and a service that has none is still known.
 pub(super) const MEMORY: Duration = Duration::from_secs(2 * 86_400);
-/// How long an ended record stays. To followers, a record that is merely missing is one that the store has lost.
-pub(super) const TOMBSTONE_MILLIS: u64 = 10 * 60_000;
 pub(super) const STAMP: &str = "stamp";
 
 pub(super) type Records = BTreeMap<String, Record>;
@@ -109,11 +107,7 @@ impl Registry {
             let before: Records = decode_all(&key, &fields)?;
             let mut after = before.clone();
             edit(&mut after);
-            after.retain(|id, record| {
-                record.status == Status::Active
-                    || before.get(id) != Some(record)
-                    || now < record.since + TOMBSTONE_MILLIS
-            });
+            after.retain(|id, record| before.get(id) != Some(record) || !record.is_stale(now));
             if after == before {
                 return Ok(());
             }

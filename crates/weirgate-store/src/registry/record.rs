@@ -1,5 +1,11 @@
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use weirgate_core::discovery::Instance;
+
+use super::catalog::MEMORY;
+
+const TOMBSTONE: Duration = Duration::from_secs(600);
 
 /// An instance and where it stands. Times here are Unix milliseconds of the store's clock.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -63,6 +69,13 @@ impl Record {
     /// When it expires, if it is active and stays silent.
     pub(super) fn deadline(&self, beat: Option<&Beat>) -> Option<u64> {
         self.ttl.filter(|_| self.status == Status::Active).map(|ttl| self.heard(beat).saturating_add(ttl))
+    }
+
+    /// Whether it ended long enough ago to be removed. To a follower, a record that is merely missing is one that the
+    /// store has lost, and it puts back one that runs no node. So those stay for much longer.
+    pub(super) fn is_stale(&self, now: u64) -> bool {
+        let kept = if self.ttl.is_some() { TOMBSTONE } else { MEMORY };
+        self.status != Status::Active && now >= self.since.saturating_add(kept.as_millis() as u64)
     }
 
     pub(super) fn becoming(&self, status: Status, since: u64) -> Self {

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use weirgate_core::discovery::{Keyring, Secret};
 
-use super::Registry;
+use super::{Registry, catalog::decode_all};
 use crate::{
     Error,
-    backend::{Expect, Write},
+    backend::{Expect, Read, Write},
     versioned::encode,
 };
 
@@ -47,7 +47,7 @@ impl Registry {
     ) -> Result<Keyring, Error> {
         loop {
             let mut keyring = stored.clone();
-            keyring.merge(known, now);
+            keyring.merge(known);
             if found && keyring.signer(now).is_none() {
                 add_secret(&mut keyring, now);
             }
@@ -62,23 +62,24 @@ impl Registry {
         Ok(Keyring(self.read_each(vec![self.key("secrets")]).await?.pop().unwrap_or_default()))
     }
 
-    /// Every change adds or removes a secret, or only brings an end nearer, so a count tells whether another came first.
+    /// Writes `keyring` if the store still has `stored`.
     async fn replace_secrets(&self, stored: &Keyring, keyring: &Keyring) -> Result<bool, Error> {
         let key = self.key("secrets");
-        let [fields] = self.read([crate::backend::Read::All(key.clone())]).await?;
-        if super::catalog::decode_all::<Secret>(&key, &fields)? != stored.0 {
+        let [fields] = self.read([Read::All(key.clone())]).await?;
+        if decode_all::<Secret>(&key, &fields)? != stored.0 {
             return Ok(false);
         }
-        let secrets = keyring.0.iter().map(|(id, secret)| (id.clone(), encode(secret))).collect();
-        let ended: Vec<String> = stored.0.keys().filter(|id| !keyring.0.contains_key(*id)).cloned().collect();
-        let mut writes = Vec::from_iter((!keyring.0.is_empty()).then(|| Write::Set {
+        let mut expected = vec![Expect::Len { key: key.clone(), len: fields.len() }];
+        expected.extend(fields.into_iter().map(|(field, value)| Expect::Field {
             key: key.clone(),
-            fields: secrets,
-            keep: None,
+            field,
+            value: Some(value),
         }));
-        writes.extend((!ended.is_empty()).then(|| Write::Remove { key: key.clone(), fields: ended }));
-        writes.push(Write::Hint(self.key("registry")));
-        self.store.backend.swap(&[Expect::Len { key, len: fields.len() }], &writes).await
+        let fields = keyring.0.iter().map(|(id, secret)| (id.clone(), encode(secret))).collect();
+        self.store
+            .backend
+            .swap(&expected, &[Write::Set { key, fields, keep: None }, Write::Hint(self.key("registry"))])
+            .await
     }
 }
 

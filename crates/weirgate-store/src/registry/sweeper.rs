@@ -6,7 +6,7 @@ use weirgate_core::Name;
 
 use super::{
     Record, Roster, Status,
-    catalog::{MEMORY, Records, STAMP, TOMBSTONE_MILLIS, count_active, set},
+    catalog::{MEMORY, Records, STAMP, count_active, set},
 };
 use crate::{
     Error,
@@ -54,8 +54,7 @@ impl Sweeper {
                 .values()
                 .filter(|record| self.is_dead(record, record.heard(beats.get(&record.instance.id)), &late, now))
                 .collect();
-            let is_stale = |record: &Record| record.status != Status::Active && now >= record.since + TOMBSTONE_MILLIS;
-            if !dead.is_empty() || records.values().any(is_stale) {
+            if !dead.is_empty() || records.values().any(|record| record.is_stale(now)) {
                 let expire = |records: &mut Records| {
                     records
                         .values_mut()

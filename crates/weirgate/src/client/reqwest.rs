@@ -13,14 +13,14 @@ struct Last {
     layer: OutboundLayer,
     /// Follows redirects.
     external: reqwest::Client,
-    /// Follows none and uses no proxy, since either would take the token elsewhere.
-    signed: reqwest::Client,
+    /// Follows none and uses no proxy, since either would take a call to an instance, and its token, elsewhere.
+    direct: reqwest::Client,
 }
 
 impl Node {
     /// A reqwest client with the outbound layer beneath any `middleware` of yours.
     ///
-    /// `settings` is called twice: signed calls get a client of their own, which follows no redirect and uses no proxy.
+    /// `settings` is called twice: calls to instances get a client of their own, which follows no redirect and uses no proxy.
     ///
     /// ```no_run
     /// # async fn call(node: weirgate::Node) -> Result<(), Box<dyn std::error::Error>> {
@@ -33,9 +33,9 @@ impl Node {
         settings: impl Fn() -> reqwest::ClientBuilder,
         middleware: impl FnOnce(ClientBuilder) -> ClientBuilder,
     ) -> reqwest::Result<reqwest_middleware::ClientWithMiddleware> {
-        let (external, signed) = (settings().build()?, settings().redirect(Policy::none()).no_proxy().build()?);
+        let (external, direct) = (settings().build()?, settings().redirect(Policy::none()).no_proxy().build()?);
         Ok(middleware(ClientBuilder::new(external.clone()))
-            .with(Last { layer: self.outbound(), external, signed })
+            .with(Last { layer: self.outbound(), external, direct })
             .build())
     }
 }
@@ -49,9 +49,12 @@ impl Middleware for Last {
         _: Next<'_>,
     ) -> reqwest_middleware::Result<reqwest::Response> {
         let (url, timeout) = (request.url().clone(), request.timeout().copied());
-        let (external, signed) = (self.external.clone(), self.signed.clone());
+        let (external, direct) = (self.external.clone(), self.direct.clone());
+        let request = Request::<Body>::try_from(request)?;
+        let asked = request.uri().authority().cloned();
         let send = service_fn(move |request: Request<Body>| {
-            let client = if request.headers().contains_key(TOKEN) { signed.clone() } else { external.clone() };
+            let is_to_instance = request.headers().contains_key(TOKEN) || request.uri().authority() != asked.as_ref();
+            let client = if is_to_instance { direct.clone() } else { external.clone() };
             async move {
                 let mut request = reqwest::Request::try_from(request)?;
                 *request.timeout_mut() = timeout;
@@ -62,7 +65,7 @@ impl Middleware for Last {
                 Ok::<_, reqwest::Error>(response)
             }
         });
-        let sent = self.layer.layer(send).oneshot(Request::try_from(request)?).await;
+        let sent = self.layer.layer(send).oneshot(request).await;
         let (mut head, body) = sent.map_err(reqwest_middleware::Error::middleware)?.into_parts();
         let with_url = Response::builder().url(head.extensions.remove::<Url>().unwrap_or(url));
         head.extensions.extend(with_url.extensions_ref().cloned().unwrap_or_default());

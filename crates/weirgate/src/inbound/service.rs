@@ -77,7 +77,7 @@ where
             Ok(permit) => permit,
             Err(refusal) => return ResponseFuture::refused(tally, refusal.outcome(), refusal.response(grpc)),
         };
-        let ticket = Ticket::new(permit, tally, request.method(), grpc);
+        let mut ticket = Ticket::new(permit, tally, request.method(), grpc);
         if let Some(verified) = verified {
             let (header, extension) = (verified.header.clone(), self.layer.caller_extension.then(|| verified.clone()));
             // A map that is full, which no server lets a request reach, goes without.
@@ -85,7 +85,8 @@ where
             extension.map(|caller| request.extensions_mut().insert(caller));
         }
         drop(directory);
-        ResponseFuture::passing(ticket, self.inner.call(request))
+        let inner = ticket.enter(|| self.inner.call(request));
+        ResponseFuture::passing(ticket, inner)
     }
 }
 

@@ -48,7 +48,7 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
             }
             KindProjection::Watched { inner, ticket } => (inner, ticket),
         };
-        let next = ready!(inner.as_mut().poll_frame(cx));
+        let next = ready!(ticket.enter(|| inner.as_mut().poll_frame(cx)));
         match &next {
             Some(Ok(frame)) => {
                 match frame.trailers_ref() {

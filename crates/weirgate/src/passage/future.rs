@@ -54,7 +54,7 @@ where
         Poll::Ready(match self.project().0.project() {
             KindProjection::Refused(response) => Ok(response.take().expect(SPENT).map(ResponseBody::own)),
             KindProjection::Passing { inner, ticket } => {
-                let result = ready!(inner.poll(cx));
+                let result = ready!(ticket.as_mut().expect(SPENT).enter(|| inner.poll(cx)));
                 let mut ticket = ticket.take().expect(SPENT);
                 match result {
                     Ok(response) => Ok(ticket.watch(response)),

@@ -20,6 +20,8 @@ pub(crate) struct Ticket {
     /// At first, whether the request is gRPC. From the head on, whether its status is still to come.
     grpc: bool,
     is_head: bool,
+    /// Set while the app's code runs. If it still is when the ticket is dropped, that code panicked.
+    in_app: bool,
     /// The instance that an outbound call went to.
     pub(crate) lease: Option<Lease>,
 }
@@ -27,7 +29,25 @@ pub(crate) struct Ticket {
 impl Ticket {
     #[inline]
     pub(crate) fn new(permit: Permit, tally: Tally, verb: &Method, grpc: bool) -> Self {
-        Self { permit, tally: Some(tally), status: None, owed: None, grpc, is_head: verb == Method::HEAD, lease: None }
+        Self {
+            permit,
+            tally: Some(tally),
+            status: None,
+            owed: None,
+            grpc,
+            is_head: verb == Method::HEAD,
+            in_app: false,
+            lease: None,
+        }
+    }
+
+    /// Runs the app's code. A panic in it is a failure, even one that an outer layer catches.
+    #[inline]
+    pub(crate) fn enter<T>(&mut self, app: impl FnOnce() -> T) -> T {
+        self.in_app = true;
+        let result = app();
+        self.in_app = false;
+        result
     }
 
     /// Goes on into the response's body, if the head does not settle it.
@@ -102,7 +122,7 @@ impl Ticket {
     #[cold]
     fn abandon(&mut self) {
         let failure = self.status.map(Verdict::Status).filter(|verdict| verdict.outcome() == Outcome::Failed);
-        self.finish(if std::thread::panicking() { Verdict::Broken } else { failure.unwrap_or(Verdict::Cancelled) });
+        self.finish(if self.in_app { Verdict::Broken } else { failure.unwrap_or(Verdict::Cancelled) });
     }
 }
 

@@ -61,7 +61,7 @@ impl<'a> Policy<'a> {
             } else {
                 POLL_LARGE
             };
-            let _ = timeout(pause, hints.next()).await;
+            tokio::select! { _ = timeout(pause, hints.next()) => {}, () = self.state.rules_lost.notified() => {} }
             self.refresh().await;
         }
     }

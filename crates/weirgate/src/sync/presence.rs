@@ -41,6 +41,7 @@ impl Registration<'_> {
             let joined = state.observe(Job::Heartbeat, self.heartbeat.beat(revision).await);
             if joined == Some(true) {
                 state.edges_lost.store(true, Ordering::Relaxed);
+                state.rules_lost.notify_one();
             }
             return joined.is_some();
         }

@@ -52,6 +52,8 @@ struct Probe {
     pass: u64,
     sent: Moment,
     answered: Option<Moment>,
+    /// As a success, while it was still streaming.
+    counted: bool,
 }
 
 impl Circuit {
@@ -73,18 +75,18 @@ impl Circuit {
                 return Err(Some((*since + rule.open_for).since(now)));
             }
             let patience = rule.open_for.max(rule.slower_than.unwrap_or_default()).max(STREAM_PROOF);
-            probes.retain(|probe| {
-                let proved = probe.answered.is_some_and(|answered| now >= answered + STREAM_PROOF);
-                *passed += u32::from(proved);
-                !proved && (probe.answered.is_some() || now < probe.sent + patience)
-            });
+            probes.retain(|probe| probe.answered.is_some() || now < probe.sent + patience);
+            for probe in probes.iter_mut().filter(|probe| !probe.counted) {
+                probe.counted = probe.answered.is_some_and(|answered| now >= answered + STREAM_PROOF);
+                *passed += u32::from(probe.counted);
+            }
             if *passed >= rule.probes {
                 self.close(&mut phase);
-            } else if probes.len() >= (rule.probes - *passed) as usize {
+            } else if probes.iter().filter(|probe| !probe.counted).count() >= (rule.probes - *passed) as usize {
                 return Err(None);
             } else {
                 let pass = self.pass.fetch_add(1, Relaxed) + 1;
-                probes.push(Probe { pass, sent: now, answered: None });
+                probes.push(Probe { pass, sent: now, answered: None, counted: false });
                 return Ok(pass);
             }
         }
@@ -124,8 +126,8 @@ impl Circuit {
                 }
             }
             Phase::Open { probes, passed, .. } => {
-                probes.retain(|probe| probe.pass != pass);
-                *passed += u32::from(mark.is_some());
+                let was_counted = probes.extract_if(.., |probe| probe.pass == pass).any(|probe| probe.counted);
+                *passed += u32::from(mark.is_some() && !was_counted);
                 if mark.is_some_and(|mark| mark.failed || mark.slow) {
                     self.open(&mut phase, now);
                 } else if *passed >= rule.probes {
