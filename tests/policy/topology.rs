@@ -32,14 +32,13 @@ async fn a_fleet_draws_exactly_its_own_graph(mut rig: Rig) {
         assert_eq!(response.body(), "weirgate-caller: web");
     }
     let client = orders.client(ClientSettings::default());
-    HealthClient::with_origin(client.clone(), "http://depot.stock.weirgate".parse().unwrap())
-        .check(HealthCheckRequest::default())
-        .await
-        .unwrap();
+    for client in [client.clone(), script.client(ClientSettings::default())] {
+        let mut stock = HealthClient::with_origin(client, "http://depot.stock.weirgate".parse().unwrap());
+        stock.check(HealthCheckRequest::default()).await.unwrap();
+    }
     for url in [external.url("/"), external.url("/fail"), "http://orders/".into()] {
         whole(client.get(&url).await.unwrap()).await;
     }
-    whole(script.client(ClientSettings::default()).get("http://depot.stock.weirgate/").await.unwrap()).await;
 
     let edges = [
         "_Client_ depot.stock 0 0",

@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     net::IpAddr,
     sync::atomic::{AtomicBool, AtomicI64, Ordering},
-    time::{SystemTime, UNIX_EPOCH},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use arc_swap::ArcSwap;
@@ -157,8 +157,12 @@ impl State {
         own_time().saturating_add_signed(self.skew.load(Ordering::Relaxed))
     }
 
-    pub(crate) fn set_store_time(&self, millis: u64) {
-        self.skew.store(millis.wrapping_sub(own_time()) as i64, Ordering::Relaxed);
+    /// Notes a reading of the store's clock that was taken within the last `delay`. The skew moves only as far as that
+    /// proves it must, so a slow reply does not set the clock back.
+    pub(crate) fn set_store_time(&self, millis: u64, delay: Duration) {
+        let least = millis.wrapping_sub(own_time()) as i64;
+        let most = least.saturating_add(delay.as_millis() as i64 + 2);
+        self.skew.store(self.skew.load(Ordering::Relaxed).clamp(least, most), Ordering::Relaxed);
     }
 
     /// Notes how a call to the store went. Only the start and the end of trouble are logged.

@@ -99,10 +99,10 @@ impl Follower<'_> {
 
     /// Reads the store, and tells whether that worked. Tokens are renewed either way.
     pub(super) async fn refresh(&mut self) -> bool {
-        let state = self.with.state;
+        let (state, began) = (self.with.state, Instant::now());
         let changed = state.observe(Job::Roster, self.roster.refresh(self.namespace == state.id.namespace).await);
         if changed.is_some() {
-            state.set_store_time(self.roster.store_time());
+            state.set_store_time(self.roster.store_time(), began.elapsed());
         }
         let is_current = self.published.is_some_and(|(at, signer)| at.elapsed() < RESIGN && signer == self.signer());
         if changed == Some(true) || !is_current {
