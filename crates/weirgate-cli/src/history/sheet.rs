@@ -10,7 +10,7 @@ use super::words;
 use crate::table::{Table, print_json, printable};
 
 #[derive(clap::Args)]
-pub(super) struct Style {
+pub(crate) struct Style {
     /// Print JSON
     #[arg(long, env = "WEIRGATE_JSON", value_parser = BoolishValueParser::new())]
     json: bool,

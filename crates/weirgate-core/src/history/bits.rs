@@ -88,8 +88,42 @@ impl<'a> BitReader<'a> {
         u64::from(high) << low | word >> (high + 1) & ((1 << low) - 1)
     }
 
+    /// Fills `values` with Rice codes, taking as many from each load as it holds.
+    pub(super) fn rices(&mut self, low: u32, values: &mut [u64]) {
+        let (mut word, mut used) = (self.peek(), 0);
+        for value in values {
+            let mut high = word.trailing_zeros();
+            if high >= ESCAPE || used + high + low >= 57 {
+                self.at += used as usize;
+                (word, used) = (self.peek(), 0);
+                high = word.trailing_zeros();
+                if high >= ESCAPE {
+                    *value = self.rice(low);
+                    word = self.peek();
+                    continue;
+                }
+            }
+            *value = u64::from(high) << low | word >> (high + 1) & ((1 << low) - 1);
+            word >>= high + 1 + low;
+            used += high + 1 + low;
+        }
+        self.at += used as usize;
+    }
+
     #[inline(always)]
     pub(super) fn number(&mut self, low: u32) -> u64 {
+        let word = self.peek();
+        let extra = word.trailing_zeros();
+        if extra >= 16 || low >= 24 {
+            return self.long_number(low);
+        }
+        let width = low + extra.saturating_sub(1);
+        self.at += (extra + 1 + width) as usize;
+        u64::from(extra > 0) << width | word >> (extra + 1) & ((1 << width) - 1)
+    }
+
+    #[cold]
+    fn long_number(&mut self, low: u32) -> u64 {
         let extra = self.rice(0).min((64 - low).into()) as u32;
         let width = low + extra.saturating_sub(1);
         u64::from(extra > 0) << width | self.bits(width)

@@ -210,18 +210,19 @@ impl Lane {
             column.resize(BUCKETS, 0);
             column[at] = column[at].saturating_add(counts[outcome]);
         }
-        for (bin, count) in latency.bins() {
-            if self.latency.is_empty() {
-                self.first_bin = bin;
-            } else if bin < self.first_bin {
-                self.latency.splice(..0, std::iter::repeat_n([0; MINUTES], self.first_bin - bin));
-                self.first_bin = bin;
-            }
-            if bin - self.first_bin >= self.latency.len() {
-                self.latency.resize(bin - self.first_bin + 1, [0; MINUTES]);
-            }
-            let cell = &mut self.latency[bin - self.first_bin][at / BUCKETS_A_MINUTE];
-            *cell = cell.saturating_add(count);
+        let (first, counts) = latency.run();
+        if counts.is_empty() {
+            return;
+        } else if self.latency.is_empty() {
+            self.first_bin = first;
+        } else if first < self.first_bin {
+            self.latency.splice(..0, std::iter::repeat_n([0; MINUTES], self.first_bin - first));
+            self.first_bin = first;
+        }
+        let skipped = first - self.first_bin;
+        self.latency.resize(self.latency.len().max(skipped + counts.len()), [0; MINUTES]);
+        for (minutes, count) in self.latency[skipped..].iter_mut().zip(counts) {
+            minutes[at / BUCKETS_A_MINUTE] = minutes[at / BUCKETS_A_MINUTE].saturating_add(*count);
         }
     }
 
@@ -233,7 +234,8 @@ impl Lane {
 }
 
 pub(super) fn sum(counts: &[u64]) -> u64 {
-    counts.iter().fold(0, |sum, count| sum.saturating_add(*count))
+    // Wide, because a chain of saturating additions is several times slower.
+    counts.iter().map(|count| u128::from(*count)).sum::<u128>().try_into().unwrap_or(u64::MAX)
 }
 
 /// Adds a lane's column, which may be empty, to `totals`.

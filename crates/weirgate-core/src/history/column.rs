@@ -49,9 +49,9 @@ pub(super) fn read(from: &mut BitReader<'_>, values: &mut [u64]) -> Option<()> {
     }
     let centre = from.number(1);
     let low = u32::try_from(from.rice(0)).ok().filter(|low| *low <= WIDEST)?;
-    match centre {
-        0 => values.fill_with(|| from.rice(low)),
-        _ => values.fill_with(|| unfold(from.rice(low), centre)),
+    from.rices(low, values);
+    if centre > 0 {
+        values.iter_mut().for_each(|value| *value = unfold(*value, centre));
     }
     Some(())
 }

@@ -96,15 +96,11 @@ impl<'a> Encoder<'a> {
 
     /// Each bin as its distance from the one before.
     pub(super) fn histogram(&mut self, histogram: &Histogram) {
-        let first = histogram.bins().next().map_or(0, |(bin, _)| bin);
-        self.bins(first, histogram.bins().last().map_or(0, |(last, _)| last + 1 - first));
-        let (mut next, mut previous) = (first, 0);
-        for (bin, count) in histogram.bins() {
-            for count in std::iter::repeat_n(0, bin - next).chain([count]) {
-                self.out.number(fold(count, previous), width(previous >> 1));
-                previous = count;
-            }
-            next = bin + 1;
+        let ((first, counts), mut previous) = (histogram.run(), 0);
+        self.bins(first, counts.len());
+        for count in counts {
+            self.out.number(fold(*count, previous), width(previous >> 1));
+            previous = *count;
         }
     }
 }

@@ -79,6 +79,11 @@ impl Query {
         self.by.instance || !self.instances.is_empty()
     }
 
+    /// Whether it tells no routes, rules or peers apart.
+    pub fn is_for_totals(&self) -> bool {
+        !self.by.name && !self.by.peer && self.names.is_empty() && self.peers.is_empty()
+    }
+
     /// Whether a track passes the filters.
     pub fn wants(&self, track: &Track) -> bool {
         let name = self.names.is_empty() || self.names.iter().any(|name| *name == *track.name);

@@ -87,6 +87,18 @@ impl Rollup {
         self.rows = rows.into_iter().collect();
     }
 
+    /// The same hour with one row for each side: all that an overview needs, at a fraction of the size.
+    pub fn totals(&self) -> Self {
+        let (blank, mut rows) = (Arc::from(""), BTreeMap::<Track, Summary>::new());
+        for (track, summary) in &self.rows {
+            let total = rows.entry(track.reduced(false, false, &blank)).or_default();
+            total.counts += &summary.counts;
+            total.latency.merge(&summary.latency);
+            total.peaks = [total.peaks[0].max(summary.peaks[peak_index(false, false)]); 4];
+        }
+        Self { rows: rows.into_iter().collect(), ..*self }
+    }
+
     /// Its stored form.
     pub fn encode(&self) -> Vec<u8> {
         format::encode(b'h', |to| {

@@ -38,6 +38,11 @@ impl Histogram {
         Self { first: first + skipped, counts }
     }
 
+    /// The first bin that is not empty, and the counts from it to the last.
+    pub(crate) fn run(&self) -> (usize, &[u64]) {
+        (self.first, &self.counts)
+    }
+
     /// Adds `count` latencies to `bin`, which is below [`BINS`](Self::BINS).
     pub fn add(&mut self, bin: usize, count: u64) {
         if count == 0 {

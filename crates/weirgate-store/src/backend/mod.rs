@@ -111,6 +111,13 @@ pub(crate) fn open(url: &str) -> Result<(Arc<dyn Backend>, String), Error> {
     }
 }
 
+impl Read {
+    pub(crate) fn key(&self) -> &Key {
+        let (Self::All(key) | Self::Fields(key, _) | Self::Some(key, _)) = self;
+        key
+    }
+}
+
 impl Write {
     fn key(&self) -> &Key {
         let (Self::Set { key, .. }

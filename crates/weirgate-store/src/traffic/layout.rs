@@ -14,8 +14,10 @@ use crate::{
     key::Key,
 };
 
-/// The only field of a hash that holds one value.
+/// The field that holds a block, a rollup or sightings.
 pub(super) const DATA: &str = "data";
+/// The field beside a rollup that holds its totals.
+pub(super) const TOTALS: &str = "totals";
 /// How long a sender's cursor outlasts its last record.
 pub(super) const CURSOR_LIFE: Duration = Duration::from_secs(2 * 86_400);
 

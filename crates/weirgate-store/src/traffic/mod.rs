@@ -3,10 +3,13 @@
 //! A node's [`Outbox`] puts records into its service's inbox. About once a minute one of the service's nodes seals
 //! them: in one compare-and-swap they leave the inbox and enter the blocks and rollups. A query reads both.
 
+mod export;
 mod layout;
 mod outbox;
 mod read;
 mod seal;
+#[cfg(all(test, feature = "sqlite"))]
+mod simulation;
 
 use std::time::Duration;
 

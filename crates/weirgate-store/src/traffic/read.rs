@@ -10,7 +10,7 @@ use weirgate_core::{
 
 use super::{
     Retention, Traffic,
-    layout::{DATA, Head, off_thread, services_key, unreadable},
+    layout::{DATA, Head, TOTALS, off_thread, services_key, unreadable},
 };
 use crate::{
     Error, Store,
@@ -18,7 +18,7 @@ use crate::{
     key::Key,
 };
 
-const SERVICES_AT_ONCE: usize = 8;
+const SERVICES_AT_ONCE: usize = 16;
 const KEYS_A_CALL: usize = 512;
 /// The most steps that a query may cut its range into: four days by the bucket.
 const MOST_STEPS: u64 = 86_400;
@@ -65,7 +65,7 @@ impl Traffic {
 
     /// When each route and peer, and each rule, first and last had traffic.
     pub async fn sightings(&self) -> Result<Sightings, Error> {
-        let (_, snapshot) = self.snapshot(|_| vec![self.seen_key()]).await?;
+        let (_, snapshot) = self.snapshot(|_| vec![Read::All(self.seen_key())]).await?;
         let mut seen = snapshot.value(&self.seen_key(), Sightings::decode)?.unwrap_or_default();
         snapshot.unsealed()?.values().flatten().for_each(|record| seen.add(record));
         Ok(seen)
@@ -79,7 +79,7 @@ impl Traffic {
         let wanted = move |window: &Window| window.span().start < end && start < window.span().end;
         let windows = move |head: &Head| hours(head, start..end, now).flat_map(Hour::windows).filter(wanted);
         let (head, snapshot) =
-            self.snapshot(|head| windows(head).map(|window| self.block_key(window)).collect()).await?;
+            self.snapshot(|head| windows(head).map(|window| Read::All(self.block_key(window))).collect()).await?;
         off_thread(move || {
             let mut blocks = BTreeMap::new();
             for window in windows(&head) {
@@ -110,15 +110,18 @@ impl Traffic {
             let kept = humantime::format_duration(Retention::PER_INSTANCE);
             return Err(Error::Invalid(format!("each instance's counts are kept for {kept}; start the range later")));
         }
+        let rollup_field = if query.is_for_totals() { TOTALS } else { DATA };
         let keys = |head: &Head| {
             let mut keys = Vec::new();
             for hour in hours(head, range.clone(), now) {
                 let windows = hour.windows().filter(|window| tally.touches(window.span()));
                 if query.is_per_instance() {
-                    keys.extend(windows.map(|window| self.instances_key(window)));
+                    keys.extend(windows.map(|window| Read::All(self.instances_key(window))));
                 } else {
-                    keys.push(self.rollup_key(hour));
-                    keys.extend(windows.filter(|_| tally.needs_blocks(hour)).map(|window| self.block_key(window)));
+                    keys.push(Read::Fields(self.rollup_key(hour), vec![rollup_field.into()]));
+                    keys.extend(
+                        windows.filter(|_| tally.needs_blocks(hour)).map(|window| Read::All(self.block_key(window))),
+                    );
                 }
             }
             keys
@@ -136,15 +139,14 @@ impl Traffic {
         .await
     }
 
-    /// Reads the inbox and `keys`, again if a seal moved records from one to the other meanwhile.
-    async fn snapshot(&self, keys: impl Fn(&Head) -> Vec<Key>) -> Result<(Head, Snapshot), Error> {
+    /// Reads the inbox and `reads`, again if a seal moved records from one to the other meanwhile.
+    async fn snapshot(&self, reads: impl Fn(&Head) -> Vec<Read>) -> Result<(Head, Snapshot), Error> {
         let mut head = self.head().await?;
         for attempt in 0..10 {
-            let (mut keys, mut hashes) = (keys(&head), BTreeMap::new());
-            keys.push(self.inbox_key());
-            for keys in keys.chunks(KEYS_A_CALL) {
-                let reads: Vec<_> = keys.iter().cloned().map(Read::All).collect();
-                hashes.extend(keys.iter().cloned().zip(self.store.backend.read(&reads).await?));
+            let (mut reads, mut hashes) = (reads(&head), BTreeMap::new());
+            reads.push(Read::All(self.inbox_key()));
+            for reads in reads.chunks(KEYS_A_CALL) {
+                hashes.extend(reads.iter().map(|read| read.key().clone()).zip(self.store.backend.read(reads).await?));
             }
             let after = self.head().await?;
             if after.0.get(Head::SEAL) == head.0.get(Head::SEAL) {
@@ -221,14 +223,16 @@ impl Snapshot {
     }
 
     fn bytes(&self, key: &Key) -> Option<&[u8]> {
-        self.hashes.get(key)?.get(DATA).map(Vec::as_slice)
+        let fields = self.hashes.get(key)?;
+        fields.get(DATA).or_else(|| fields.get(TOTALS)).map(Vec::as_slice)
     }
 }
 
 /// The hours of `range` that can have a rollup.
 fn hours(head: &Head, range: Range<u64>, now: u64) -> impl Iterator<Item = Hour> + use<> {
     let keep = head.number(Head::KEEP).unwrap_or(0).min(Retention::LONGEST.as_secs());
-    let first = head.number(Head::FIRST).unwrap_or(u64::MAX).max(now.saturating_sub(keep)).max(range.start);
+    // A node with a wrong clock can put the first or the last hour decades away.
     let last = head.number(Head::LAST).unwrap_or(0).min(now.max(range.start).saturating_add(keep));
+    let first = head.number(Head::FIRST).unwrap_or(u64::MAX).max(last.min(now).saturating_sub(keep)).max(range.start);
     (Hour::at(first).0..=Hour::at(last.min(range.end.saturating_sub(1))).0).map(Hour)
 }

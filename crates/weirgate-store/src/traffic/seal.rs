@@ -9,7 +9,7 @@ use weirgate_core::{
 
 use super::{
     Retention, Traffic,
-    layout::{self, CURSOR_LIFE, DATA, Head, numbers, off_thread, services_key, unreadable},
+    layout::{self, CURSOR_LIFE, DATA, Head, TOTALS, numbers, off_thread, services_key, unreadable},
 };
 use crate::{
     Error,
@@ -164,6 +164,7 @@ impl Seal {
         let keep = self.retention.rollup_seconds();
         for (hour, rollup) in &rollups {
             self.put(traffic.rollup_key(*hour), DATA, hour.span().end, keep, || rollup.encode());
+            self.put(traffic.rollup_key(*hour), TOTALS, hour.span().end, keep, || rollup.totals().encode());
         }
         seen.forget_before(Bucket(self.now.saturating_sub(keep + Hour::SECONDS) / Bucket::SECONDS));
         self.put(traffic.seen_key(), DATA, self.now + Hour::SECONDS, keep, || seen.encode());

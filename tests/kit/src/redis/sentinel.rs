@@ -30,6 +30,12 @@ impl RedisSentinels {
         Self { primary, replica, sentinel }
     }
 
+    /// Has the sentinel promote the replica while the primary is well.
+    pub fn fail_over(&self) {
+        until("the failover to start", || self.sentinel.try_query::<()>(&["SENTINEL", "FAILOVER", "main"]).ok());
+        until("the promotion", || (self.replica.info("role") == "master").then_some(()));
+    }
+
     /// Their URL.
     pub fn url(&self) -> String {
         format!("redis+sentinel://127.0.0.1:{}/main", self.sentinel.port())

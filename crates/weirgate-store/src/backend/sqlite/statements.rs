@@ -17,25 +17,24 @@ pub(super) struct Tables<'a> {
 
 impl Tables<'_> {
     pub(super) fn read(&self, read: &Read) -> Result<Fields> {
-        let (Read::All(key) | Read::Fields(key, _) | Read::Some(key, _)) = read;
-        let Some(id) = self.id(key)? else { return Ok(Fields::new()) };
-        match read {
-            Read::All(_) => self.first(id, i64::MAX),
-            Read::Some(_, most) => self.first(id, *most as i64),
-            Read::Fields(_, names) => {
-                let field = |name: &String| Ok(self.value(Some(id), name)?.map(|value| (name.clone(), value)));
-                names.iter().map(field).filter_map(Result::transpose).collect()
-            }
-        }
+        let Read::Fields(key, names) = read else {
+            let sql = "SELECT field, CAST(value AS BLOB) FROM hashes JOIN fields ON hash = id
+                       WHERE key = ? AND (expires IS NULL OR expires > ?)";
+            let most = if let Read::Some(_, most) = read { *most } else { usize::MAX };
+            let mut statement = self.connection.prepare_cached(sql)?;
+            return statement.query_map(params![read.key().0, self.now], |row| row.try_into())?.take(most).collect();
+        };
+        let field = |name: &String| Ok(self.value(key, name)?.map(|value| (name.clone(), value)));
+        names.iter().map(field).filter_map(Result::transpose).collect()
     }
 
     pub(super) fn holds(&self, expect: &Expect) -> Result<bool> {
-        let id = self.id(expect.key())?;
+        let key = expect.key();
         Ok(match expect {
-            Expect::Field { field, value, .. } => self.value(id, field)? == *value,
-            Expect::Present { field, .. } => self.value(id, field)?.is_some(),
+            Expect::Field { field, value, .. } => self.value(key, field)? == *value,
+            Expect::Present { field, .. } => self.value(key, field)?.is_some(),
             Expect::Len { len, .. } => {
-                self.one("SELECT count(*) FROM fields WHERE hash = ?", [id])? == Some(*len as i64)
+                self.one("SELECT count(*) FROM fields WHERE hash = ?", [self.id(key)?])? == Some(*len as i64)
             }
         })
     }
@@ -79,13 +78,6 @@ impl Tables<'_> {
             .collect()
     }
 
-    /// The fields that were written longest ago.
-    fn first(&self, id: i64, most: i64) -> Result<Fields> {
-        let sql = "SELECT field, CAST(value AS BLOB) FROM fields
-                   WHERE rowid IN (SELECT rowid FROM fields WHERE hash = ? ORDER BY rowid LIMIT ?)";
-        self.connection.prepare_cached(sql)?.query_map([id, most], |row| row.try_into())?.collect()
-    }
-
     fn insert(&self, key: &Key, fields: &Fields, sql: &str) -> Result<()> {
         let id = match self.id(key)? {
             Some(id) => id,
@@ -103,8 +95,10 @@ impl Tables<'_> {
         self.one("SELECT id FROM hashes WHERE key = ? AND (expires IS NULL OR expires > ?)", params![key.0, self.now])
     }
 
-    fn value(&self, id: Option<i64>, field: &str) -> Result<Option<Vec<u8>>> {
-        self.one("SELECT CAST(value AS BLOB) FROM fields WHERE hash = ? AND field = ?", params![id, field])
+    fn value(&self, key: &Key, field: &str) -> Result<Option<Vec<u8>>> {
+        let sql = "SELECT CAST(value AS BLOB) FROM hashes JOIN fields ON hash = id
+                   WHERE key = ? AND field = ? AND (expires IS NULL OR expires > ?)";
+        self.one(sql, params![key.0, field, self.now])
     }
 
     fn one<T: FromSql>(&self, sql: &str, params: impl Params) -> Result<Option<T>> {

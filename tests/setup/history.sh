@@ -1,0 +1,15 @@
+# What tests/history and the store's own tests run.
+debian redis-server redis-server
+debian python3 python3
+debian prlimit util-linux
+
+# Debian has Valkey from release 13 on. Before that it comes from conda-forge.
+if ! command -v valkey-server >/dev/null; then
+    if command -v micromamba >/dev/null; then
+        micromamba create --yes --quiet --prefix "$TOOLS/valkey" --channel conda-forge valkey-server
+        mkdir -p "$TOOLS/bin"
+        ln -sf "$TOOLS/valkey/bin/valkey-server" "$TOOLS/bin/"
+    else
+        debian valkey-server valkey-server || echo "no Valkey to be had here, so its one test will fail" >&2
+    fi
+fi
