@@ -145,12 +145,14 @@ fn doctor_names_an_instance_on_an_old_revision() {
     let (store, rules) = (format!("sqlite:{}/store.db", folder.path().display()), folder.path().join("rules.toml"));
     std::fs::write(&rules, "[rules.cap]\nkind = 'limit'\nlimit = '9000/s'").unwrap();
     let (flow, apply) = (Flow::start(&store), ["rules", "apply", rules.to_str().unwrap(), "--service", "orders"]);
+    until("the node to register", || printed(&["doctor", "--store", &store]).contains("instances: 1").then_some(()));
     // A process that is frozen while it holds the write lock must be let go, and frozen again.
     until("the rules to change behind a frozen node", || {
         flow.sidecar.process.signal(Signal::STOP);
         let applied = weirgate(&[&apply[..], &["--store", &store]].concat()).status.success();
         if !applied {
             flow.sidecar.process.signal(Signal::CONT);
+            std::thread::sleep(std::time::Duration::from_millis(200));
         }
         applied.then_some(())
     });

@@ -78,7 +78,8 @@ impl RedisServer {
 
     /// A field of `INFO`.
     pub fn info(&self, name: &str) -> String {
-        let info: String = self.query(&["INFO"]);
+        // A sentinel closes all of a server's connections when it changes its role.
+        let info: String = self.try_query(&["INFO"]).unwrap_or_else(|_| self.query(&["INFO"]));
         info.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':')).unwrap_or_default().to_owned()
     }
 

@@ -13,7 +13,10 @@ use std::{
 };
 
 use async_trait::async_trait;
-use futures_util::stream::BoxStream;
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
 
 use crate::{Error, key::Key};
 
@@ -134,6 +137,26 @@ impl Expect {
         let (Self::Field { key, .. } | Self::Present { key, .. } | Self::Len { key, .. }) = self;
         key
     }
+}
+
+/// Runs a stream of hints in a task of its own, from its first poll until it is dropped.
+///
+/// A follower stops polling its hints while it reads. If they were waiting for a connection then, they would keep it
+/// from that very read.
+fn detached(mut hints: BoxStream<'static, ()>) -> BoxStream<'static, ()> {
+    let started = async move {
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(1);
+        tokio::spawn(async move {
+            loop {
+                tokio::select! {
+                    () = sender.closed() => return,
+                    _ = hints.next() => sender.try_send(()).unwrap_or_default(),
+                }
+            }
+        });
+        stream::poll_fn(move |context| receiver.poll_recv(context))
+    };
+    stream::once(started).flatten().boxed()
 }
 
 /// A time to keep a hash, in milliseconds that can be added to any clock's.

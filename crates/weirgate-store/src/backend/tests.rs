@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use futures_util::StreamExt;
+use futures_util::{FutureExt, StreamExt};
 use tokio::time::timeout;
 use weirgate_testkit::{
     redis::{RedisCluster, RedisServer},
@@ -34,6 +34,12 @@ async fn keeps_the_contract(url: &str) {
     a_swap_is_all_or_nothing(backend).await;
     hashes_expire_whole(backend).await;
     large_batches_span_tags(backend).await;
+
+    // Hints that were polled once and then left hold up no other call.
+    let (fresh, reads) = (open(url).unwrap().0, [Read::All(key("a"))]);
+    let mut left = [fresh.hints(key("a")), fresh.hints(key("b"))];
+    left.iter_mut().for_each(|hints| _ = hints.next().now_or_never());
+    fresh.read(&reads).await.unwrap();
 
     let mut hints = open(url).unwrap().0.hints(key("a"));
     timeout(PATIENCE, hints.next()).await.expect("a first hint, on connecting");

@@ -112,7 +112,7 @@ impl Backend for Redis {
     }
 
     fn hints(&self, key: Key) -> BoxStream<'static, ()> {
-        hints::follow(self.router.clone(), key)
+        super::detached(hints::follow(self.router.clone(), key))
     }
 
     async fn keys(&self, glob: &str) -> Result<BTreeMap<Key, Option<Duration>>, Error> {

@@ -16,9 +16,9 @@ use futures_util::{
     StreamExt,
     stream::{self, BoxStream},
 };
+use parking_lot::Mutex;
 use rusqlite::TransactionBehavior::{self, Deferred, Immediate};
 use tokio::{
-    sync::Mutex,
     task::spawn_blocking,
     time::{sleep, timeout},
 };
@@ -53,20 +53,20 @@ impl Sqlite {
         work: impl FnOnce(&Tables<'_>) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, Error> {
         let (slot, path) = (if matches!(behavior, Deferred) { &self.reader } else { &self.writer }, self.path.clone());
-        let run = async {
-            let mut slot = slot.clone().lock_owned().await;
-            spawn_blocking(move || {
-                // After an error the file stays out of the slot, so the next call opens it afresh.
-                let mut file = slot.take().filter(|file| file.is_at(&path)).map_or_else(|| File::open(&path), Ok)?;
-                let result = file.connection.transaction_with_behavior(behavior).and_then(|transaction| {
-                    let now = millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
-                    let value = work(&Tables { connection: &transaction, now })?;
-                    transaction.commit().map(|()| value)
-                });
-                result.inspect(|_| *slot = Some(file)).map_err(|error| file::refusal(&path, &error))
-            })
-            .await
-        };
+        let (slot, store) = (slot.clone(), self.to_string());
+        let run = spawn_blocking(move || {
+            // Locked on this thread, so that a caller that stops polling holds up nobody.
+            let busy = || Error::Unreachable { store, cause: "earlier calls have not ended".into() };
+            let mut slot = slot.try_lock_for(PATIENCE).ok_or_else(busy)?;
+            // After an error the file stays out of the slot, so the next call opens it afresh.
+            let mut file = slot.take().filter(|file| file.is_at(&path)).map_or_else(|| File::open(&path), Ok)?;
+            let result = file.connection.transaction_with_behavior(behavior).and_then(|transaction| {
+                let now = millis(SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default());
+                let value = work(&Tables { connection: &transaction, now })?;
+                transaction.commit().map(|()| value)
+            });
+            result.inspect(|_| *slot = Some(file)).map_err(|error| file::refusal(&path, &error))
+        });
         let unreachable = |cause| Error::Unreachable { store: self.to_string(), cause };
         let ended = timeout(PATIENCE, run).await.map_err(|_| unreachable(format!("no answer in {PATIENCE:?}")))?;
         ended.map_err(|error| unreachable(error.to_string()))?
@@ -112,7 +112,7 @@ impl Backend for Sqlite {
                 }
             }
         };
-        stream::unfold((self.clone(), key, None), next).boxed()
+        super::detached(stream::unfold((self.clone(), key, None), next).boxed())
     }
 
     async fn keys(&self, glob: &str) -> Result<BTreeMap<Key, Option<Duration>>, Error> {
