@@ -16,14 +16,14 @@ use crate::fields::{Hop, MOST_FIELDS, items, join};
 /// A field's colon, space and line end.
 const FIELD_PUNCTUATION: usize = 4;
 
-pub(super) fn admit(request: &mut Request<Incoming>, client: &Client) -> Result<(), Problem> {
+pub(super) fn admit(request: &mut Request<Incoming>, client: &Client) -> Result<(), Box<Problem>> {
     let settings = client.settings();
     if client.refused {
         let detail = format!("the sidecar has {} connections open (--max-connections)", settings.max_connections);
-        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail));
+        return Err(Problem::new(StatusCode::SERVICE_UNAVAILABLE, detail).into());
     }
     if request.method() == Method::CONNECT && (!settings.takes_connect || request.version() == Version::HTTP_2) {
-        return Err(Problem::new(StatusCode::NOT_IMPLEMENTED, "CONNECT would open a tunnel past the rules"));
+        return Err(Problem::new(StatusCode::NOT_IMPLEMENTED, "CONNECT would open a tunnel past the rules").into());
     }
     if request.version() == Version::HTTP_2 {
         join_cookies(request.headers_mut());
@@ -32,7 +32,7 @@ pub(super) fn admit(request: &mut Request<Incoming>, client: &Client) -> Result<
     check_target(request)?;
     let hop = Hop::take(request.headers_mut());
     if hop.coded {
-        return Err(Problem::new(StatusCode::NOT_IMPLEMENTED, "the only transfer coding understood is chunked"));
+        return Err(Problem::new(StatusCode::NOT_IMPLEMENTED, "the only transfer coding understood is chunked").into());
     }
     if hop.takes_trailers {
         request.headers_mut().insert(TE, HeaderValue::from_static("trailers"));
@@ -44,7 +44,7 @@ pub(super) fn admit(request: &mut Request<Incoming>, client: &Client) -> Result<
 }
 
 /// RFC 9112, section 3.2.
-fn check_target(request: &Request<Incoming>) -> Result<(), Problem> {
+fn check_target(request: &Request<Incoming>) -> Result<(), Box<Problem>> {
     let uri = request.uri();
     let mut hosts = request.headers().get_all(HOST).iter();
     let is_host_byte = |byte: &u8| byte.is_ascii_graphic() && !matches!(byte, b'/' | b'\\' | b'?' | b'#' | b'@');
@@ -60,18 +60,18 @@ fn check_target(request: &Request<Incoming>) -> Result<(), Problem> {
         _ if uri.path().starts_with('/') || (uri.path() == "*" && request.method() == Method::OPTIONS) => return Ok(()),
         _ => "the target is not a path",
     };
-    Err(Problem::new(StatusCode::BAD_REQUEST, fault))
+    Err(Problem::new(StatusCode::BAD_REQUEST, fault).into())
 }
 
 /// Holds HTTP/2 to the limit that the parser sets for HTTP/1.
-fn check_size(request: &Request<Incoming>, limit: usize) -> Result<(), Problem> {
+fn check_size(request: &Request<Incoming>, limit: usize) -> Result<(), Box<Problem>> {
     let fields = request.headers().iter().map(|(name, value)| name.as_str().len() + value.len() + FIELD_PUNCTUATION);
     let target = request.uri().path_and_query().map_or(0, |target| target.as_str().len());
     if request.headers().len() <= MOST_FIELDS && target + fields.sum::<usize>() <= limit {
         return Ok(());
     }
     let detail = format!("the request's head is over {limit} bytes (--max-header-size) or {MOST_FIELDS} fields");
-    Err(Problem::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, detail))
+    Err(Problem::new(StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE, detail).into())
 }
 
 /// RFC 9113, section 8.2.3.
