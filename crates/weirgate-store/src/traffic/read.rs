@@ -29,6 +29,9 @@ struct Snapshot {
     hashes: BTreeMap<Key, Fields>,
 }
 
+/// One instance's sealed block of a window, and its records that are not sealed yet.
+type Source<'a> = (Option<&'a [u8]>, Vec<Record>);
+
 impl Store {
     /// The services of a namespace that have history.
     pub async fn services_with_traffic(&self, namespace: &Name) -> Result<Vec<ServiceId>, Error> {
@@ -191,7 +194,7 @@ impl Snapshot {
         hours.flat_map(Hour::windows).for_each(|window| _ = unsealed.entry(window).or_default());
         for (window, records) in unsealed {
             let key = self.traffic.instances_key(window);
-            let mut sources: BTreeMap<Arc<str>, (Option<&[u8]>, Vec<Record>)> = BTreeMap::new();
+            let mut sources: BTreeMap<Arc<str>, Source<'_>> = BTreeMap::new();
             for (instance, bytes) in self.hashes.get(&key).into_iter().flatten() {
                 sources.entry(instance.as_str().into()).or_default().0 = Some(bytes);
             }
