@@ -13,7 +13,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
     for (title, cases) in
         [("inbound", cases::inbound(folder.path()).await?), ("outbound", cases::outbound(folder.path()).await?)]
     {
-        let times = stopwatch::race(cases);
+        // The peers' breaker awaits a tokio mutex, which would otherwise run out of its turn on the runtime.
+        let times = tokio::task::unconstrained(async { stopwatch::race(cases) }).await;
         let (bare, peers) = (times[0].1, times.iter().find(|(name, _)| *name == cases::PEERS).map(|(_, time)| *time));
         println!("{title}: the bare service takes {bare:.0} ns, and each of these adds");
         for (name, time) in &times[1..] {

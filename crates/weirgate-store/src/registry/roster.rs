@@ -100,10 +100,12 @@ impl Roster {
     async fn active(&mut self) -> BTreeMap<Name, Vec<Record>> {
         let is_missing = |record: &Record| {
             let Some((_, records)) = self.services.get(&record.instance.service.service) else { return true };
-            let is_succeeded = records
-                .values()
-                .any(|other| other.status == Status::Active && other.instance.takes_place_of(&record.instance));
-            !records.contains_key(&record.instance.id) && !is_succeeded
+            let is_succeeded = || {
+                records
+                    .values()
+                    .any(|other| other.status == Status::Active && other.instance.takes_place_of(&record.instance))
+            };
+            !records.contains_key(&record.instance.id) && !is_succeeded()
         };
         let first_read = self.stamp.is_none();
         let now = Instant::now();
