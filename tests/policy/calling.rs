@@ -168,7 +168,12 @@ async fn the_ready_client_keeps_to_its_cap_and_its_timeout() {
     let stream = client.get("http://payments/stream").await.unwrap();
     assert!(client.get("http://payments/").await.unwrap_err().to_string().contains("no response within 2s"));
     drop(stream);
-    assert_eq!(client.get("http://payments/").await.unwrap().status(), 200);
+    let drip = stream::unfold(0, |sent| async move {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        (sent < 25).then_some((Ok::<_, std::io::Error>("x"), sent + 1))
+    });
+    let slow_upload = Request::post("http://payments/where").body(Body::from_stream(drip)).unwrap();
+    assert_eq!(client.request(slow_upload).await.unwrap().status(), 200);
 }
 
 #[tokio::test(flavor = "multi_thread")]

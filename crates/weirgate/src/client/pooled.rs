@@ -33,7 +33,8 @@ pub struct ClientSettings {
     pub connections_per_instance: usize,
     /// How long a connection may take to open, before another instance is tried. The default is 2 s.
     pub connect_timeout: Duration,
-    /// How long one try may take, from its start to the response's head. The default is 60 s.
+    /// How long one try may wait for the response's head, from the last of its body that was sent. The default is 60 s.
+    /// gRPC calls are left to their own deadlines.
     pub timeout: Duration,
     /// How long an unused connection is kept. The default, 4 s, is less than common servers allow.
     pub idle_timeout: Duration,

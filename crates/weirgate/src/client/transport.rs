@@ -15,12 +15,15 @@ use hyper_util::{
     rt::{TokioExecutor, TokioTimer},
 };
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::{
+    sync::{Notify, Semaphore},
+    time::sleep,
+};
 use tower::BoxError;
 use tower_service::Service;
 
 use super::{ClientSettings, pooled::AnyBody};
-use crate::is_grpc;
+use crate::passage::needs_trailers;
 
 #[derive(Clone)]
 pub(super) struct Transport(Arc<Pools>);
@@ -39,7 +42,7 @@ impl Transport {
         connector.set_nodelay(true);
         connector.set_connect_timeout(Some(settings.connect_timeout));
         let mut builder = legacy::Client::builder(TokioExecutor::new());
-        builder.pool_timer(TokioTimer::new()).pool_idle_timeout(settings.idle_timeout);
+        builder.http1_preserve_header_case(true).pool_timer(TokioTimer::new()).pool_idle_timeout(settings.idle_timeout);
         let http1 = builder.pool_max_idle_per_host(settings.connections_per_instance).build(connector.clone());
         Self(Arc::new(Pools {
             http1,
@@ -55,7 +58,7 @@ impl Pools {
         if request.uri().scheme_str() == Some("https") {
             return Err("this client has no TLS; put the outbound layer on one that has, or use Node::reqwest".into());
         }
-        let (client, version, turn) = match is_grpc(request.headers()) {
+        let (client, version, turn) = match needs_trailers(request.headers()) {
             true => (&self.http2, Version::HTTP_2, None),
             false => {
                 (&self.http1, Version::HTTP_11, Some(self.turns(request.uri().authority()).acquire_owned().await?))
@@ -95,9 +98,22 @@ impl Service<Request<AnyBody>> for Transport {
     fn call(&mut self, request: Request<AnyBody>) -> Self::Future {
         let pools = Arc::clone(&self.0);
         Box::pin(async move {
-            let patience = pools.settings.timeout;
-            let late = |_| io::Error::new(io::ErrorKind::TimedOut, format!("no response within {patience:?}"));
-            tokio::time::timeout(patience, pools.send(request)).await.map_err(late)?
+            // A gRPC stream may rightly be silent for hours, and has deadlines of its own.
+            let (patience, is_timed) = (pools.settings.timeout, !needs_trailers(request.headers()));
+            let progress = Arc::new(Notify::new());
+            let sent = Arc::clone(&progress);
+            let request = request.map(|body| body.inspect_frame(move |_| sent.notify_one()).boxed_unsync());
+            let mut response = std::pin::pin!(pools.send(request));
+            loop {
+                tokio::select! {
+                    biased;
+                    response = &mut response => return response,
+                    () = progress.notified() => {}
+                    () = sleep(patience), if is_timed => {
+                        return Err(io::Error::new(io::ErrorKind::TimedOut, format!("no response within {patience:?}")).into());
+                    }
+                }
+            }
         })
     }
 }

@@ -8,8 +8,8 @@ pub fn is_grpc(headers: &HeaderMap) -> bool {
     dialect(headers).is_some()
 }
 
-/// Whether a response with these headers ends in trailers. gRPC-Web has its status inside the body.
-pub(super) fn owes_trailers(headers: &HeaderMap) -> bool {
+/// Whether this is gRPC proper, whose responses end in trailers. gRPC-Web has its status inside the body.
+pub(crate) fn needs_trailers(headers: &HeaderMap) -> bool {
     dialect(headers).is_some_and(|dialect| !dialect.starts_with(b"-"))
 }
 

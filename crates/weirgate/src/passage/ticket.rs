@@ -73,7 +73,7 @@ impl Ticket {
             if let Some(code) = grpc::status(response.headers()) {
                 return self.finish(Verdict::Grpc(code));
             }
-            self.grpc = status == StatusCode::OK && grpc::owes_trailers(response.headers());
+            self.grpc = status == StatusCode::OK && grpc::needs_trailers(response.headers());
         }
         if !self.grpc {
             let declared = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
