@@ -12,6 +12,9 @@ use crate::{Caller, state::State};
 
 const MOST_TOKENS: usize = 4096;
 
+/// Tokens that one thread has verified, and when each expires.
+type Verified = HashMap<Box<[u8]>, (Caller, Moment)>;
+
 #[derive(Clone, Default)]
 pub(crate) struct Directory {
     pub(crate) book: Arc<NetworkMap<Caller>>,
@@ -24,8 +27,7 @@ pub(crate) struct Fleet {
     keyring: Keyring,
     /// The one service, other than this one, that is registered at each address. `None` where it is not so.
     residents: HashMap<IpAddr, Option<Caller>>,
-    /// Tokens that this thread has verified, and when each expires.
-    verified: ThreadLocal<RefCell<HashMap<Box<[u8]>, (Caller, Moment)>>>,
+    verified: ThreadLocal<RefCell<Verified>>,
 }
 
 impl Fleet {

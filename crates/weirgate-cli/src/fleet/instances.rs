@@ -157,7 +157,12 @@ async fn remove(registry: &Registry, filter: &Filter, wanted: &str, json: bool) 
     let record = records.pop().with_context(|| format!("no active instance has the id, name or address {wanted:?}"))?;
     ensure!(record.ttl.is_none(), "{wanted:?} runs a node, which would register again; stop it instead");
     registry.remove(&record.instance).await?;
-    Ok(if json { print_json(&record.instance)? } else { writeln!(io::stdout(), "Removed {}.", record.instance.id)? })
+    if json {
+        print_json(&record.instance)?
+    } else {
+        writeln!(io::stdout(), "Removed {}.", record.instance.id)?
+    }
+    Ok(())
 }
 
 fn print_listings(listings: &[Listing], json: bool) -> io::Result<()> {

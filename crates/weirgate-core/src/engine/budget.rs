@@ -183,7 +183,7 @@ impl Table {
     fn open(&mut self, key: u64, measure: &Measure, now: Moment) -> usize {
         let len = self.accounts.len();
         let full = len >= MOST_KEYS;
-        let places = (0..len.min(if full { SAMPLE } else { 2 })).map(|step| (self.hand + step) % len);
+        let mut places = (0..len.min(if full { SAMPLE } else { 2 })).map(|step| (self.hand + step) % len);
         let cheapest = places.clone().map(|place| {
             let account = &mut self.accounts[place];
             let owed = measure.owed(account, now);
@@ -201,7 +201,7 @@ impl Table {
             _ => (len < ROOMY_KEYS && matches!(measure, Measure::Strict(_)))
                 .then(|| Account { window: Window::with_room(), ..Account::default() }),
         };
-        self.hand = places.last().map_or(0, |place| place + 1);
+        self.hand = places.next_back().map_or(0, |place| place + 1);
         self.accounts.insert_full(key, account.unwrap_or_default()).0
     }
 }

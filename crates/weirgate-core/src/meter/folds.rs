@@ -131,10 +131,9 @@ impl Node {
     }
 
     fn pruned(&self) -> Option<Self> {
-        let kept = |(name, child): (&Box<str>, &Self)| {
-            Some((name.clone(), child.pruned().or(self.folded.then(Self::default))?))
-        };
-        let children: HashMap<_, _> = self.children.iter().filter_map(kept).collect();
+        let kept = |child: &Self| child.pruned().or(self.folded.then(Self::default));
+        let children: HashMap<_, _> =
+            self.children.iter().filter_map(|(name, child)| Some((name.clone(), kept(child)?))).collect();
         (!children.is_empty()).then_some(Self { children, folded: self.folded, visits: 0 })
     }
 }

@@ -21,6 +21,7 @@ type Answer<Out> = Result<Response<ResponseBody<Out>>, CallError>;
 pub struct OutboundFuture<S: Service<Request<B>>, B, Out>(#[pin] Stage<S, B, Out>);
 
 #[pin_project(project = StageProjection)]
+#[allow(clippy::large_enum_variant, reason = "the large one is the usual one, and a box would cost every call")]
 enum Stage<S: Service<Request<B>>, B, Out> {
     First {
         #[pin]

@@ -84,7 +84,7 @@ impl<B: Body + Unpin> Body for Loan<B> {
     }
 
     fn size_hint(&self) -> SizeHint {
-        self.taken.as_ref().map_or_else(|| self.size.clone(), Body::size_hint)
+        self.taken.as_ref().map_or(self.size, Body::size_hint)
     }
 }
 

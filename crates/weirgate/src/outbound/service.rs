@@ -38,6 +38,7 @@ pub struct Outbound<S> {
 }
 
 /// What becomes of a request before it is sent.
+#[expect(clippy::large_enum_variant, reason = "the large one is the usual one, and a box would cost every call")]
 pub(super) enum Step<B> {
     /// With what is needed to send it again.
     Send(Ticket, Option<Request<Spare<B>>>),
