@@ -11,7 +11,7 @@ use weirgate_core::{Name, ServiceId, discovery::Instance, document};
 use weirgate_store::{Store, registry::Pulse, traffic::Retention};
 
 use crate::{
-    Error, Node, advertise,
+    Error, Node, advertise, clock,
     state::State,
     sync::{self, RulesFile, StateFolder},
 };
@@ -160,6 +160,7 @@ impl Builder {
     ///
     /// The node's background work has a thread of its own, so a busy runtime does not delay it.
     pub async fn start(self) -> Result<Node, Error> {
+        clock::calibrate();
         let Pulse { interval, ttl } = self.pulse;
         if !(Duration::from_millis(10)..=Duration::from_secs(3600)).contains(&interval) || ttl < 2 * interval {
             let cause = "the heartbeat's interval must be from 10ms to 1h, and its TTL at least twice that";

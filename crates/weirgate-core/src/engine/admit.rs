@@ -17,7 +17,7 @@ pub(super) fn admit(index: &Index, call: &Call<'_>, now: Moment) -> Result<Permi
     index.find(call, &mut found);
     let mut permit = Permit::new(now);
     let mut claims = SmallVec::<[_; 4]>::new();
-    for &place in &found {
+    for (&place, asked) in found.iter().zip(1..) {
         let live = &index.rules[place as usize];
         let spared = live.callers.as_ref().is_some_and(|callers| !call.caller.is_among(callers));
         match (&live.rule.kind, &live.state) {
@@ -29,6 +29,8 @@ pub(super) fn admit(index: &Index, call: &Call<'_>, now: Moment) -> Result<Permi
                 Err(wait) => live.object(wait)?,
             },
             (_, State::Budget(budget)) => match budget.claim(call, now) {
+                // Nobody is left to refuse.
+                Ok(mut claim) if asked == found.len() => claim.spend(now, |key| permit.hold(live, key)),
                 Ok(claim) => claims.push((live, claim)),
                 Err(wait) => live.object(wait)?,
             },

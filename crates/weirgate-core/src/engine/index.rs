@@ -76,7 +76,7 @@ impl Index {
     /// request. The callers of the former are still to be checked.
     #[inline]
     pub(super) fn find(&self, call: &Call<'_>, found: &mut Places) {
-        found.extend(self.everywhere.iter().copied());
+        self.everywhere.iter().for_each(|place| found.push(*place));
         let sorted = found.len();
         if !self.by_name.is_empty() {
             let names = [call.caller.proven(), call.caller.label()];
@@ -123,7 +123,10 @@ impl Index {
         let enforced = |place: &u32| live(*place).rule.mode == Mode::Enforce;
         let admits = |place: u32| live(place).callers.as_ref().is_some_and(|callers| caller.is_surely_among(callers));
         if let [only] = covering {
-            return found.extend((!admits(*only)).then_some(*only));
+            if !admits(*only) {
+                found.push(*only);
+            }
+            return;
         }
         for with_shadows in [false, true] {
             let rank = |place: &u32| self.whitelists.ranks[*place as usize];
