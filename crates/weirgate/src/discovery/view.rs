@@ -90,6 +90,11 @@ impl View {
         view.capabilities = capable.into_iter().map(|(name, endpoints)| (name, Group::new(endpoints))).collect();
         view
     }
+
+    /// A node reads the registry before it joins it, and must not take its own service for an external host meanwhile.
+    pub(crate) fn know(&mut self, service: &Name) {
+        self.services.entry(service.clone()).or_insert_with(|| Group::new(Vec::new()));
+    }
 }
 
 impl Views {

@@ -122,13 +122,16 @@ impl Follower<'_> {
         let (state, census) = (self.with.state, self.roster.census());
         let (home, mut views) = (&state.id.namespace, Views::clone(&state.views.load()));
         let earlier = views.of(self.namespace.as_str(), home).map(|view| &**view);
-        let view = Arc::new(View::new(census, home, state.is_named.then_some(&state.id), earlier, state.store_time()));
+        let mut view = View::new(census, home, state.is_named.then_some(&state.id), earlier, state.store_time());
         if self.namespace == *home {
             let fleet = Arc::new(Fleet::new(census, &state.id));
             state.directory.rcu(|directory| Directory { fleet: Arc::clone(&fleet), ..Directory::clone(directory) });
-            views.home = view;
+            if state.is_named {
+                view.know(&state.id.service);
+            }
+            views.home = Arc::new(view);
         } else {
-            views.others.insert(self.namespace.clone(), view);
+            views.others.insert(self.namespace.clone(), Arc::new(view));
         }
         state.views.store(Arc::new(views));
         state.views_changed.send_replace(());
