@@ -54,7 +54,7 @@ impl Live {
             _ => State::Budget(Budget::new(measure, per.clone(), None)),
         };
         let (state, outcome, cause) = match &rule.kind {
-            Kind::Limit { rate, burst, per } => {
+            Kind::Limit { rate, burst, per, .. } => {
                 (budget(Measure::rate(*rate, *burst), per), Outcome::Limited, format!("over the limit of {rate}"))
             }
             Kind::Concurrency { max_in_flight: most, per } => {

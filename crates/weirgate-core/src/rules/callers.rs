@@ -71,6 +71,11 @@ impl Callers {
         self.only_names().is_some_and(HashSet::is_empty)
     }
 
+    /// Whether it lists some names or globs, and no network.
+    pub(super) fn is_by_name(&self) -> bool {
+        !self.anyone && self.networks.is_empty() && !self.is_empty()
+    }
+
     /// The names, if nothing else is listed.
     pub(crate) fn only_names(&self) -> Option<&HashSet<String>> {
         (!self.anyone && self.globs.is_empty() && self.networks.is_empty()).then_some(&self.names)

@@ -6,6 +6,7 @@ mod fallback;
 mod fields;
 mod per;
 mod read;
+mod sharing;
 mod template;
 
 use std::time::SystemTime;
@@ -15,6 +16,7 @@ pub use callers::Callers;
 pub use fallback::Fallback;
 pub use per::Per;
 use serde_json::Value;
+pub(crate) use sharing::{Priorities, Scope};
 pub(crate) use template::Segment;
 pub use template::Template;
 
@@ -38,8 +40,9 @@ pub struct Rule {
 }
 
 #[derive(Clone, Debug)]
+#[allow(dead_code)]
 pub(crate) enum Kind {
-    Limit { rate: Rate, burst: Option<u32>, per: Per },
+    Limit { rate: Rate, burst: Option<u32>, per: Per, scope: Scope, fair: bool, priority: Priorities },
     Concurrency { max_in_flight: u32, per: Per },
     Whitelist,
     Block,

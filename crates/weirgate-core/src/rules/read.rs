@@ -5,8 +5,9 @@ use std::time::{Duration, SystemTime};
 use serde_json::{Value, json};
 
 use super::{
-    Breaker, Callers, Fallback, Kind, Mode, Per, Rule, Template,
+    Breaker, Callers, Fallback, Kind, Mode, Per, Rule, Scope, Template,
     fields::{Fields, required},
+    sharing::read_fairness,
 };
 use crate::{
     document::{Entry, EntryError, keyword, text},
@@ -35,7 +36,7 @@ impl Entry for Rule {
         let mut fields = Fields::of(value, "its fields under a heading such as [rules.search-cap]")?;
         let kind = required(fields.choice("kind", KINDS)?, "kind", &format!("one of \"{}\"", KINDS.join("\", \"")))?;
         let own: &[&str] = match kind {
-            "limit" => &["callers", "callee", "limit", "burst", "per", "scope"],
+            "limit" => &["callers", "callee", "limit", "burst", "per", "scope", "fair", "priority"],
             "concurrency" => &["callers", "callee", "max_in_flight", "per"],
             "breaker" => Breaker::FIELDS,
             "degrade" => &["callers", "callee", "fallback"],
@@ -105,6 +106,8 @@ impl Rule {
             Err(EntryError::of("callers", "cannot go with callee, since this service is the caller; remove one"))
         } else if self.callee.is_some() && per_source {
             Err(EntryError::of("per", "cannot be caller or address with a callee, since this service is the caller"))
+        } else if self.callee.is_some() && matches!(&self.kind, Kind::Limit { priority, .. } if !priority.is_empty()) {
+            Err(EntryError::of("priority", "cannot go with callee, since this service is the caller; remove one"))
         } else {
             Ok(())
         }
@@ -131,12 +134,8 @@ fn read_kind(kind: &str, fields: &mut Fields<'_>) -> Result<Kind, EntryError> {
 fn read_limit(fields: &mut Fields<'_>, per: Per) -> Result<Kind, EntryError> {
     let rate: Rate = required(fields.parsed("limit")?, "limit", "\"400/4s\"")?;
     let burst = fields.count("burst", 1)?;
-    if fields.choice("scope", &["node", "fleet"])? == Some("fleet") {
-        return Err(EntryError::of(
-            "scope",
-            "\"fleet\" is not in this version; leave it out and give each node's share",
-        ));
-    }
+    let scope = if fields.choice("scope", &["node", "fleet"])? == Some("fleet") { Scope::Fleet } else { Scope::Node };
+    let (fair, priority) = read_fairness(fields, &per)?;
     let refill = |burst: u32| rate.period.checked_div(rate.count)?.checked_mul(burst);
     if burst.is_some_and(|burst| refill(burst).is_none_or(|refill| refill > LONGEST_REFILL)) {
         return Err(EntryError::of(
@@ -144,7 +143,7 @@ fn read_limit(fields: &mut Fields<'_>, per: Per) -> Result<Kind, EntryError> {
             format!("would not refill in ten years at {rate}; lower it or leave it out"),
         ));
     }
-    Ok(Kind::Limit { rate, burst, per })
+    Ok(Kind::Limit { rate, burst, per, scope, fair, priority })
 }
 
 fn read_callee(value: &Value) -> Result<(String, Value), String> {
