@@ -107,7 +107,8 @@ async fn a_copy_goes_to_redis_and_back_and_overwrites_nothing() {
     redis.run(&["HSET", "stranger", "a", "b"]);
     printed(&["store", "copy", &redis.url(), &backup]);
     assert_eq!(traffic(&backup, &[], &["requests"]), json!([[10]]));
-    assert!(!weirgate(&["store", "copy", &first, &backup]).status.success());
+    printed(&["store", "copy", &first, &backup]);
+    assert_eq!(traffic(&backup, &[], &["requests"]), json!([[10]]));
 
     redis.run(&["FLUSHALL"]);
     printed(&["store", "copy", &backup, &redis.url()]);

@@ -76,7 +76,8 @@ impl Entry for Addresses {
     }
 
     fn from_value(value: &Value) -> Result<Self, EntryError> {
-        let nets: Result<Vec<_>, _> = items(value).and_then(|items| items.iter().map(|item| network(item)).collect());
+        let items = items(value).map_err(|cause| EntryError::new(format!("an address {cause}")))?;
+        let nets: Result<Vec<_>, _> = items.iter().flat_map(|item| item.split_whitespace()).map(network).collect();
         let mut nets = nets.map_err(EntryError::new)?;
         nets.sort();
         nets.dedup();

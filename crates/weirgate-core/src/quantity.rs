@@ -41,10 +41,15 @@ pub fn duration(text: &str) -> Result<Duration, QuantityError> {
     })
 }
 
-/// Reads a whole number, with or without `_` between its digits.
+/// Reads a whole number, with or without `_` or spaces between its digits. `10k` is 10,000.
+///
+/// `1,000` and `1.000` are refused, since each is a thousand in some countries and one in others.
 pub fn count(text: &str) -> Result<u32, QuantityError> {
     let text = text.trim();
-    text.replace('_', "").parse().map_err(|_| {
+    let (digits, unit) = text.strip_suffix(['k', 'K']).map_or((text, 1), |digits| (digits, 1000));
+    let in_threes = digits.split_whitespace().skip(1).all(|group| group.len() == 3);
+    let number = digits.replace(|c: char| c == '_' || c.is_whitespace(), "").parse::<u32>().ok();
+    number.filter(|_| in_threes).and_then(|number| number.checked_mul(unit)).ok_or_else(|| {
         QuantityError(format!("{text:?} is not a whole number from 0 to {}; write one such as 1000", u32::MAX))
     })
 }
@@ -60,16 +65,24 @@ impl FromStr for Rate {
     fn from_str(text: &str) -> Result<Self, QuantityError> {
         let text = text.trim();
         let lower = text.to_lowercase();
-        let Some((amount, period)) = lower.split_once('/').or_else(|| lower.split_once("per")) else {
+        let abbreviated = || {
+            let units = [("rps", "s"), ("qps", "s"), ("rpm", "m")];
+            units.into_iter().find_map(|(unit, period)| Some((lower.strip_suffix(unit)?, period)))
+        };
+        let Some((amount, period)) = lower.split_once('/').or_else(|| lower.split_once("per")).or_else(abbreviated)
+        else {
             let example = count(text).unwrap_or(400);
             return Err(QuantityError(format!("{text:?} has no period; write \"{example}/4s\"")));
         };
         let within = |error: QuantityError| QuantityError(format!("{text:?}: {error}"));
-        let amount = ["requests", "request", "req", "r"]
+        let amount = ["requests", "request", "reqs", "req", "calls", "r"]
             .iter()
             .find_map(|unit| amount.trim().strip_suffix(unit))
             .unwrap_or(amount);
-        let count = count(amount).map_err(within)?;
+        let count = count(amount).map_err(|error| match amount.trim().starts_with("0.") {
+            true => QuantityError(format!("{text:?} counts part of a request; lengthen the period, as in \"1/2s\"")),
+            false => within(error),
+        })?;
         let period = period.trim();
         let period = match period.starts_with(char::is_alphabetic) {
             true => duration(&format!("1{period}")).or_else(|_| duration(period)),
@@ -101,12 +114,13 @@ impl FromStr for Percent {
 
     fn from_str(text: &str) -> Result<Self, QuantityError> {
         let text = text.trim();
-        let Some(number) = text.strip_suffix('%') else {
+        let Some(number) = text.strip_suffix('%').or_else(|| text.strip_suffix("percent")) else {
             return Err(QuantityError(format!(
                 "{text:?} has no % sign, so it could be read two ways; write half as \"50%\""
             )));
         };
-        match number.trim().parse::<f64>().map(|percent| (percent * 10_000.0).round()) {
+        // No share reaches a thousand, so a comma can only be a decimal one.
+        match number.trim().replace(',', ".").parse::<f64>().map(|percent| (percent * 10_000.0).round()) {
             Ok(per_million @ 1.0..=1_000_000.0) => Ok(Self { per_million: per_million as u32 }),
             _ => Err(QuantityError(format!("{text:?} is not above 0% and at most 100%; write one such as \"12.5%\""))),
         }

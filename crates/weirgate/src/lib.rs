@@ -50,6 +50,7 @@ pub use metrics::Collector;
 pub use node::Node;
 pub use outbound::{CallError, Outbound, OutboundFuture, OutboundLayer, Resend, Spare};
 pub use passage::{ResponseBody, ResponseFuture, is_grpc};
+pub use sync::default_state_dir;
 pub use weirgate_core::{
     Problem,
     discovery::{Balance, Filter, Instance},

@@ -6,13 +6,16 @@ mod file;
 
 use std::collections::BTreeMap;
 
-pub use file::{FileError, LARGEST_FILE, Mistake, read_file, write_file};
+pub use file::{FileError, LARGEST_FILE, Mistake, file_contents, read_file, write_file};
 use serde_json::Value;
 
 /// The most entries in one document.
 pub const MOST_ENTRIES: usize = 10_000;
 /// The most bytes of JSON in one entry.
 pub const LARGEST_ENTRY: usize = 256 * 1024;
+
+/// The most characters in a message, which may quote a value of any length.
+const LONGEST_MESSAGE: usize = 500;
 
 /// Entries by id.
 pub type Document<E> = BTreeMap<String, E>;
@@ -33,6 +36,11 @@ pub trait Entry: Clone + PartialEq + Send + Sync + 'static {
     /// The entry in its usual spelling.
     fn to_value(&self) -> Value;
 
+    /// When it stops applying.
+    fn ends(&self) -> Option<std::time::SystemTime> {
+        None
+    }
+
     /// What must apply in place of an entry that has never been readable, if leaving it out is not safe.
     fn salvage(_json: &[u8]) -> Option<Self> {
         None
@@ -43,9 +51,14 @@ pub trait Entry: Clone + PartialEq + Send + Sync + 'static {
         if json.len() > LARGEST_ENTRY {
             return Err(EntryError::new(format!("is larger than {} KiB; split it", LARGEST_ENTRY / 1024)));
         }
-        Self::from_value(
-            &serde_json::from_slice(json).map_err(|error| EntryError::new(format!("is not JSON: {error}")))?,
-        )
+        let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+        match serde_json::from_slice(json) {
+            Ok(value) => Self::from_value(&value),
+            // Nobody quotes an address when typing it into redis-cli.
+            Err(error) => Self::from_value(&String::from_utf8_lossy(json).into()).map_err(|_| {
+                EntryError::new(format!("is not JSON: {error}; put \"..\" around each text, and '..' around it all"))
+            }),
+        }
     }
 }
 
@@ -81,18 +94,32 @@ pub fn changes(before: &Document<Value>, after: &Document<Value>) -> Vec<Change>
 
 impl EntryError {
     pub(crate) fn new(message: impl Into<String>) -> Self {
-        Self { field: None, message: message.into() }
+        Self { field: None, message: abridged(&message.into(), LONGEST_MESSAGE) }
     }
 
     /// `cause` continues a sentence that begins with the field's name.
     pub(crate) fn of(field: &str, cause: impl std::fmt::Display) -> Self {
-        Self { field: Some(field.to_owned()), message: format!("{field} {cause}") }
+        let field = abridged(field, 64);
+        Self { message: abridged(&format!("{field} {cause}"), LONGEST_MESSAGE), field: Some(field) }
+    }
+}
+
+/// Leaves out the middle of a long text, since a message starts with the thing and ends with the way out.
+fn abridged(text: &str, most: usize) -> String {
+    match (text.char_indices().nth(most / 2), text.char_indices().nth_back(most / 2)) {
+        (Some((head, _)), Some((tail, _))) if head < tail => format!("{}…{}", &text[..head], &text[tail..]),
+        _ => text.to_owned(),
     }
 }
 
 /// A word as a field's name or a choice is spelled: `Failure-Rate` is `failure_rate`.
 pub(crate) fn keyword(text: &str) -> String {
     text.trim().to_lowercase().replace(['-', ' '], "_")
+}
+
+/// The characters with no width that come along when text is pasted from a page or a chat.
+pub(crate) fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}')
 }
 
 /// The way out of an unknown word: the known one that it is nearest to, or all of them.
@@ -105,12 +132,13 @@ pub(crate) fn suggestion(word: &str, known: &[&str]) -> String {
     }
 }
 
-/// The items of a list, or of one string with commas between them.
+/// The items of a list, or of one string with commas, semicolons or line ends between them.
 pub(crate) fn items(value: &Value) -> Result<Vec<String>, String> {
     let values = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
     let mut items = Vec::new();
     for value in values {
-        items.extend(text(value)?.split(',').map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned));
+        let text = text(value)?;
+        items.extend(text.split([',', ';', '\n']).map(str::trim).filter(|item| !item.is_empty()).map(str::to_owned));
     }
     Ok(items)
 }
@@ -121,6 +149,7 @@ pub(crate) fn text(value: &Value) -> Result<String, String> {
         Value::String(text) => Ok(text.clone()),
         Value::Number(number) => Ok(number.to_string()),
         Value::Array(_) => Err("is a list; write one value, in quotes".to_owned()),
+        Value::Object(_) => Err("is a table; write one value, in quotes".to_owned()),
         other => Err(format!("is {other}; write text, in quotes")),
     }
 }

@@ -12,6 +12,8 @@ use crate::{
 };
 
 const LONGEST: usize = 127;
+/// Each is tried on every request, while names and networks are looked up.
+const MOST_GLOBS: usize = 256;
 
 /// The callers that a rule is about: names, globs over names, and networks.
 #[derive(Clone, Debug, Default)]
@@ -52,6 +54,9 @@ impl Callers {
         }
         match item {
             "*" => self.anyone = true,
+            _ if plain != item && self.globs.len() == MOST_GLOBS => {
+                return Err(format!("has more than {MOST_GLOBS} globs; list names, or use wider globs"));
+            }
             _ if plain != item => self.globs.push(WildMatch::new(item)),
             _ => drop(self.names.insert(item.to_owned())),
         }

@@ -9,6 +9,20 @@ use crate::{
     quantity::{self, Rate},
 };
 
+/// What other products call our choices.
+const SYNONYMS: &[(&str, &str)] = &[
+    ("allowlist", "whitelist"),
+    ("allow_list", "whitelist"),
+    ("white_list", "whitelist"),
+    ("blocklist", "block"),
+    ("blacklist", "block"),
+    ("denylist", "block"),
+    ("rate_limit", "limit"),
+    ("ratelimit", "limit"),
+    ("circuit_breaker", "breaker"),
+    ("dry_run", "shadow"),
+];
+
 pub(super) struct Fields<'a> {
     given: BTreeMap<String, &'a Value>,
     spelled: Map<String, Value>,
@@ -58,7 +72,7 @@ impl<'a> Fields<'a> {
 
     pub(super) fn choice(&mut self, name: &str, choices: &[&'static str]) -> Result<Option<&'static str>, EntryError> {
         self.get(name, |value| {
-            let word = keyword(&text(value)?);
+            let word = choice_word(&text(value)?);
             let choice = choices.iter().find(|choice| **choice == word);
             let choice = choice.ok_or_else(|| format!("{value} is not known; {}", suggestion(&word, choices)))?;
             Ok::<_, String>((*choice, (*choice).into()))
@@ -86,6 +100,12 @@ impl<'a> Fields<'a> {
     pub(super) fn spelled(self) -> Value {
         self.spelled.into()
     }
+}
+
+/// A choice in its usual spelling.
+pub(super) fn choice_word(text: &str) -> String {
+    let word = keyword(text);
+    SYNONYMS.iter().find(|(other, _)| *other == word).map_or(word, |(_, ours)| (*ours).to_owned())
 }
 
 pub(super) fn required<T>(value: Option<T>, name: &str, example: &str) -> Result<T, EntryError> {

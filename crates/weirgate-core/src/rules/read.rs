@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::{
     Breaker, Callers, Fallback, Kind, Mode, Per, Rule, Scope, Template,
-    fields::{Fields, required},
+    fields::{Fields, choice_word, required},
     sharing::read_fairness,
 };
 use crate::{
@@ -34,6 +34,11 @@ impl Entry for Rule {
 
     fn from_value(value: &Value) -> Result<Self, EntryError> {
         let mut fields = Fields::of(value, "its fields under a heading such as [rules.search-cap]")?;
+        if value.as_object().is_some_and(|table| !table.is_empty() && table.values().all(Value::is_object)) {
+            return Err(EntryError::new(
+                "this holds only tables; quote an id that has a dot, as in [rules.\"api.v1\"]",
+            ));
+        }
         let kind = required(fields.choice("kind", KINDS)?, "kind", &format!("one of \"{}\"", KINDS.join("\", \"")))?;
         let own: &[&str] = match kind {
             "limit" => &["callers", "callee", "limit", "burst", "per", "scope", "fair", "priority"],
@@ -66,14 +71,18 @@ impl Entry for Rule {
         self.spelled.clone()
     }
 
+    fn ends(&self) -> Option<SystemTime> {
+        self.until
+    }
+
     /// A whitelist that cannot be read admits nobody to the routes that it can be read to cover.
     fn salvage(json: &[u8]) -> Option<Self> {
         let value = serde_json::from_slice::<Value>(json).unwrap_or_default();
         let field =
             |name: &str| value.as_object()?.iter().find(|(key, _)| keyword(key) == name).map(|(_, value)| value);
         let is_whitelist = match field("kind").and_then(Value::as_str) {
-            Some(kind) => strsim::levenshtein(&keyword(kind), "whitelist") <= 2,
-            None => json.windows(9).any(|word| word.eq_ignore_ascii_case(b"whitelist")),
+            Some(kind) => strsim::levenshtein(&choice_word(kind), "whitelist") <= 2,
+            None => json.windows(9).any(|word| matches!(&word.to_ascii_lowercase()[..], b"whitelist" | b"allowlist")),
         };
         let mut closed = is_whitelist.then(|| json!({"kind": "whitelist"}))?;
         for name in ["route", "mode", "until"] {

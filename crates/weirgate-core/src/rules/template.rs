@@ -1,7 +1,9 @@
 use std::{fmt, str::FromStr};
 
 use http::Method;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+
+use crate::document::{is_invisible, suggestion};
 
 const LONGEST: usize = 1024;
 const MOST_SEGMENTS: usize = 64;
@@ -99,14 +101,20 @@ impl FromStr for Template {
 
 fn read(text: &str) -> Result<Template, String> {
     let (verb, path) = match text.split_once(char::is_whitespace).filter(|_| !text.starts_with('/')) {
-        Some(("*", path)) => (None, path.trim()),
+        Some((any, path)) if ["*", "ANY", "ALL"].contains(&&*any.to_uppercase()) => (None, path.trim()),
+        Some((verbs, _)) if verbs.contains([',', '|', '/']) => {
+            return Err("has several verbs; write one rule for each, or leave the verb out to mean all".into());
+        }
         Some((verb, path)) => {
             let known = VERBS.iter().find(|known| known.eq_ignore_ascii_case(verb));
-            let way_out = || crate::document::suggestion(&verb.to_uppercase(), VERBS);
+            let way_out = || suggestion(&verb.to_uppercase(), VERBS);
             (Some(*known.ok_or_else(|| format!("has the unknown verb {verb}; {}", way_out()))?), path.trim())
         }
         None => (None, text),
     };
+    if !path.starts_with('/') && path.contains("://") {
+        return Err("has a scheme and a host, and rules match the path alone; remove them".into());
+    }
     let Some(rest) = path.strip_prefix('/') else {
         return Err(
             "has no path; write one that starts with /, such as \"GET /orders/{id}\", or leave it out for every route"
@@ -140,6 +148,12 @@ fn read_segment(part: &str, last: bool) -> Result<Segment, String> {
         _ if part.contains('*') => {
             Err(format!("has `{part}`; write {{name}} for one segment, or {{*rest}} for all the rest"))
         }
+        _ if is_pattern(part) => Err(format!(
+            "has `{part}`, which would match only that text; write {{name}} for one segment or {{*rest}} for all the \
+             rest. To mean the text itself, write {}",
+            utf8_percent_encode(part, NON_ALPHANUMERIC)
+        )),
+        _ if part.contains(is_invisible) => Err("has an invisible character; type it again".into()),
         _ if part.is_empty() && !last => Err("has a doubled slash; remove one".into()),
         _ if decoded == "." || decoded == ".." => {
             Err(format!("has the segment `{part}`; write the path that it leads to"))
@@ -152,6 +166,16 @@ fn read_segment(part: &str, last: bool) -> Result<Segment, String> {
         }
         _ => Ok(Segment::Literal(decoded.into_owned())),
     }
+}
+
+/// Whether a segment is another router's parameter, a regular expression or part of a list.
+fn is_pattern(part: &str) -> bool {
+    let is_escape = |after: &str| after.get(..2).is_some_and(|hex| hex.bytes().all(|b| b.is_ascii_hexdigit()));
+    part.starts_with(['$', '(', '^'])
+        || part.ends_with(['$', ',', '>', '…'])
+        || part.contains(['[', ']', '|'])
+        || ["...", ".+", "\\d", "\\w"].iter().any(|wildcard| part.contains(wildcard))
+        || !part.split('%').skip(1).all(is_escape)
 }
 
 impl fmt::Display for Template {

@@ -25,10 +25,24 @@ fn other_spellings_mean_the_same() {
         ("100/sec", "100/1s"),
         ("6000 / MIN", "6000/1m"),
         ("5r/s", "5/1s"),
+        ("1_000/4s", "1000/4s"),
+        ("10 000 per minute", "10000/1m"),
+        ("10k/h", "10000/1h"),
+        ("50 RPS", "50/1s"),
         ("9 requests per 2 hours", "9/2h"),
     ];
     for (typed, usual) in rates {
         assert_eq!(typed.parse::<Rate>().unwrap().to_string(), usual);
+    }
+}
+
+#[test]
+fn a_file_as_windows_saves_it_means_the_same() {
+    let text = "[rules.'café']\r\nkind = 'Circuit-Breaker'\r\nfailure_rate = '12,5 %'\r\nroute = 'any /x'\r\ncallers = '''\r\na\r\nb; c'''";
+    let clean = "rules.'café' = { kind = 'breaker', failure_rate = '12.5%', route = '/x', callers = ['a', 'b', 'c'] }";
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let utf16: Vec<u8> = format!("\u{feff}{text}").encode_utf16().flat_map(order).collect();
+        assert_eq!(read_file("rules.toml", &utf16).unwrap(), read(clean).unwrap());
     }
 }
 
@@ -48,6 +62,22 @@ fn a_mistake_is_refused_with_its_line_and_the_way_out() {
         ("kind = 'block'\nroute = '/users/<int:id>'", "write {id}"),
         ("kind = 'block'\nroute = '/api/*'", "{*rest} for all the rest"),
         ("kind = 'block'\nroute = '/a/{*rest}/b'", "goes on after `{*rest}`"),
+        ("kind = 'block'\nroute = '/users/[id]'", "would match only that text"),
+        ("kind = 'block'\nroute = '/users/$id'", "To mean the text itself, write %24id"),
+        ("kind = 'block'\nroute = '/users/(.+)'", "would match only that text"),
+        ("kind = 'block'\nroute = '/users/%s'", "would match only that text"),
+        ("kind = 'block'\nroute = '/api/...'", "would match only that text"),
+        ("kind = 'block'\nroute = '/a,/b'", "would match only that text"),
+        ("kind = 'block'\nroute = '/a\u{200b}'", "has an invisible character"),
+        ("kind = 'block'\nroute = 'GET,POST /a'", "write one rule for each"),
+        ("kind = 'block'\nroute = 'https://shop/a'", "has a scheme and a host"),
+        ("kind = 'limit'\nlimit = '0.5/s'", "lengthen the period"),
+        ("kind = 'limit'\nlimit = '1 5/s'", "is not a whole number"),
+        ("kind = “block”", "write straight quotes"),
+        ("kind\u{a0}= 'block'", "invisible character U+00A0"),
+        ("kind: block", "TOML, not YAML"),
+        ("kind = 'limit'\nlimit = 100/s", "put text in quotes"),
+        ("[rules.a.v1]\nkind = 'block'", "quote an id that has a dot"),
         ("kind = 'block'\nroute = '/a?b=1'", "rules match the path alone"),
         ("kind = 'block'\nroute = 'GTE /a'", "unknown verb GTE"),
         ("kind = 'block'\nroute = 'orders'", "3: route \"orders\" has no path"),
@@ -77,6 +107,11 @@ fn input_past_a_limit_is_refused() {
     let many: String = (0..10_001).map(|id| format!("rules.r{id} = {{ kind = 'block' }}\n")).collect();
     assert_eq!(read(&many).unwrap_err(), "rules.toml:10001: there are more than 10000 entries");
     assert!(read(&" ".repeat(9 << 20)).unwrap_err().contains("larger than 8 MiB"));
+    assert!(read(&format!("a = [{}]", "1,".repeat(2 << 20))).unwrap_err().contains("more than 400000"));
+    let globs: String = (0..257).map(|n| format!("a{n}*,")).collect();
+    assert!(read(&format!("rules.a = {{ kind = 'block', callers = '{globs}' }}")).unwrap_err().contains("256 globs"));
+    let error = read(&format!("rules.a = {{ kind = 'limit', limit = '{}' }}", "9".repeat(200_000))).unwrap_err();
+    assert!(error.len() < 1000 && error.contains("has no period"), "{error}");
     assert!(read(&format!("a = {}", "[".repeat(100_000))).unwrap_err().contains("not valid TOML"));
     assert!(
         read(&format!("rules.a = {{ kind = 'block', route = '{}' }}", "/a".repeat(65)))

@@ -4,9 +4,9 @@ use std::marker::PhantomData;
 
 use futures_util::stream::BoxStream;
 use serde_json::Value;
-use weirgate_core::document::{Change, Document, Entry, changes};
+use weirgate_core::document::{Change, Document, Entry, LARGEST_FILE, MOST_ENTRIES, changes};
 
-use super::{Revision, Snapshot, snapshot::Stored};
+use super::{Revision, Snapshot, lineage::Lineage, snapshot::Stored};
 use crate::{
     Error, Store,
     backend::{Expect, Fields, Read, Write},
@@ -18,17 +18,19 @@ use crate::{
 pub const REVISIONS_KEPT: u64 = 100;
 const HEAD: &str = "head";
 const BY_HAND: &str = "(edited in the store)";
+const LONGEST_AUTHOR: usize = 256;
+const LONGEST_NOTE: usize = 4096;
 
 /// One document in the store, with its revisions.
 pub struct Ledger<E> {
-    store: Store,
-    entries: Key,
-    revisions: Key,
+    pub(super) store: Store,
+    pub(super) entries: Key,
+    pub(super) revisions: Key,
     entry: PhantomData<fn() -> E>,
 }
 
 /// The two hashes as they were read, to the byte, for a swap to expect.
-struct Seen {
+pub(super) struct Seen {
     fields: Fields,
     head: Option<Vec<u8>>,
 }
@@ -51,22 +53,10 @@ impl<E: Entry> Ledger<E> {
 
     /// What a node that has been running on `last` must run on now, if that is something else.
     ///
-    /// An edit by hand is recorded as a revision. If the store has lost `last`, it is put back and goes on applying.
+    /// An edit by hand is recorded as a revision. If the store has lost `last`, it is put back and goes on applying,
+    /// with any edit that was made after the loss.
     pub async fn follow(&self, last: Option<&Snapshot<E>>) -> Result<Option<Snapshot<E>>, Error> {
-        let seen = self.see().await?;
-        let mut stored = self.stored(&seen)?;
-        let time = |stored: &Stored| stored.head.as_ref().map(|head| head.at);
-        if let Some(last) = last.filter(|last| time(&stored) < time(&last.stored)) {
-            // With no head at all, whatever is there was typed after the loss.
-            let typed = stored.fields.clone().into_iter().filter(|_| stored.head.is_none());
-            stored = Stored {
-                head: last.stored.head.clone(),
-                fields: last.stored.fields.clone().into_iter().chain(typed).collect(),
-            };
-            if self.swap(&seen, &stored).await? {
-                tracing::warn!("the store had lost revision {} of {}; it is put back", last.revision(), self.entries);
-            }
-        }
+        let (seen, stored) = self.recover(last).await?;
         if last.is_some_and(|last| last.stored == stored) {
             return Ok(None);
         }
@@ -86,29 +76,23 @@ impl<E: Entry> Ledger<E> {
         &self,
         author: &str,
         note: &str,
-        mut edit: impl FnMut(&mut Document<Value>) -> Result<(), X>,
+        edit: impl FnMut(&mut Document<Value>) -> Result<(), X>,
     ) -> Result<(u64, Vec<Change>), X> {
-        loop {
-            let (seen, snapshot) = self.settle().await?;
-            let before = snapshot.values();
-            let mut after = before.clone();
-            edit(&mut after)?;
-            let changes = changes(&before, &after);
-            if changes.is_empty() {
-                return Ok((snapshot.revision(), changes));
-            }
-            let mut stored = snapshot.stored;
-            for Change { id, after, .. } in &changes {
-                match after {
-                    Some(value) => stored.fields.insert(id.clone(), value.to_string()),
-                    None => stored.fields.remove(id),
-                };
-            }
-            let next = self.revise(stored.into(), author, note).await?;
-            if self.swap(&seen, &next.stored).await? {
-                return Ok((next.revision(), changes));
-            }
-        }
+        self.change(author, note, false, edit).await
+    }
+
+    /// Like [`edit`](Self::edit), for a whole new document. If the store has just lost entries, they stay gone.
+    pub async fn replace(
+        &self,
+        author: &str,
+        note: &str,
+        wanted: &Document<Value>,
+    ) -> Result<(u64, Vec<Change>), Error> {
+        let replace = |document: &mut Document<Value>| {
+            document.clone_from(wanted);
+            Ok(())
+        };
+        self.change(author, note, true, replace).await
     }
 
     /// The latest `count` revisions that are kept, from the newest.
@@ -125,6 +109,60 @@ impl<E: Entry> Ledger<E> {
         }
         let found = self.store.backend.read(&[Read::Fields(self.revisions.clone(), names.clone())]).await?;
         names.iter().filter_map(|name| found.first()?.get(name)).map(|json| decode(&self.revisions, json)).collect()
+    }
+
+    async fn change<X: From<Error>>(
+        &self,
+        author: &str,
+        note: &str,
+        whole: bool,
+        mut edit: impl FnMut(&mut Document<Value>) -> Result<(), X>,
+    ) -> Result<(u64, Vec<Change>), X> {
+        if author.len() > LONGEST_AUTHOR || note.len() > LONGEST_NOTE {
+            let limits = format!("an author is at most {LONGEST_AUTHOR} bytes, and a note {LONGEST_NOTE}; shorten it");
+            return Err(Error::Invalid(limits).into());
+        }
+        loop {
+            let (seen, snapshot) = self.settle().await?;
+            let before = snapshot.values();
+            let mut after = before.clone();
+            edit(&mut after)?;
+            let changes = changes(&before, &after);
+            // An empty document in an empty store needs a revision, or a node would put back what it last had.
+            if changes.is_empty() && !(whole && snapshot.revision() == 0) {
+                return Ok((snapshot.revision(), changes));
+            }
+            let mut next = self.revise(self.changed(snapshot.stored, &changes)?.into(), author, note).await?;
+            if let Some(head) = next.stored.head.as_mut().filter(|_| whole) {
+                head.lineage.replaced = head.at;
+            }
+            if self.swap(&seen, &next.stored).await? {
+                return Ok((next.revision(), changes));
+            }
+        }
+    }
+
+    /// Refuses what no node could read. A document that is past a limit may still shrink.
+    fn changed(&self, mut stored: Stored, changes: &[Change]) -> Result<Stored, Error> {
+        for Change { id, before, after } in changes {
+            // The id was read with its bad bytes replaced, so no swap could ever find it.
+            if before.is_some() && id.contains(char::REPLACEMENT_CHARACTER) {
+                return Err(Error::Invalid(format!("the id {id:?} is not UTF-8; HDEL it from {}", self.entries)));
+            }
+            let Some(json) = after.as_ref().map(Value::to_string) else {
+                stored.fields.remove(id);
+                continue;
+            };
+            let readable = E::id(id).and_then(|_| E::from_json(json.as_bytes()));
+            readable.map_err(|error| Error::Invalid(format!("{error} (in {} {id:?})", E::NOUN)))?;
+            stored.fields.insert(id.clone(), json);
+        }
+        let bytes: usize = stored.fields.iter().map(|(id, json)| id.len() + json.len()).sum();
+        if (stored.fields.len() > MOST_ENTRIES || bytes > LARGEST_FILE) && changes.iter().any(|c| c.after.is_some()) {
+            let (section, mebibytes) = (E::SECTION, LARGEST_FILE >> 20);
+            return Err(Error::Invalid(format!("there would be over {MOST_ENTRIES} {section}, or {mebibytes} MiB")));
+        }
+        Ok(stored)
     }
 
     /// Reads the document, with any edit by hand recorded.
@@ -147,7 +185,12 @@ impl<E: Entry> Ledger<E> {
         Ok(self.swap(seen, &next.stored).await?.then_some(next))
     }
 
-    async fn revise(&self, mut snapshot: Snapshot<E>, author: &str, note: &str) -> Result<Snapshot<E>, Error> {
+    pub(super) async fn revise(
+        &self,
+        mut snapshot: Snapshot<E>,
+        author: &str,
+        note: &str,
+    ) -> Result<Snapshot<E>, Error> {
         let now = unix_millis(self.store.backend.time().await?);
         snapshot.stored.head = Some(Revision {
             number: snapshot.revision() + 1,
@@ -155,12 +198,13 @@ impl<E: Entry> Ledger<E> {
             author: author.to_owned(),
             note: note.to_owned(),
             entries: snapshot.good.iter().map(|(id, entry)| (id.clone(), entry.to_value())).collect(),
+            lineage: Lineage::after(&snapshot.stored.head),
         });
         Ok(snapshot)
     }
 
     /// Makes the store hold `next`, if the head and the entries that this touches are still as they were seen.
-    async fn swap(&self, seen: &Seen, next: &Stored) -> Result<bool, Error> {
+    pub(super) async fn swap(&self, seen: &Seen, next: &Stored) -> Result<bool, Error> {
         let differs =
             |id: &String, json: &String| seen.fields.get(id).is_none_or(|old| String::from_utf8_lossy(old) != *json);
         let set: Fields = next
@@ -185,7 +229,7 @@ impl<E: Entry> Ledger<E> {
         // A full Redis refuses a script only at its first write, so that one must be a write which needs memory.
         let mut writes = Vec::new();
         if let Some(head) = &next.head {
-            let fields = [HEAD.to_owned(), head.number.to_string()].map(|field| (field, encode(head))).into();
+            let fields = [(HEAD.to_owned(), encode(head)), numbered(head)].into();
             let oldest = head.number.saturating_sub(REVISIONS_KEPT).to_string();
             writes.push(Write::Set { key: self.revisions.clone(), fields, keep: None });
             writes.push(Write::Remove { key: self.revisions.clone(), fields: vec![oldest] });
@@ -197,7 +241,7 @@ impl<E: Entry> Ledger<E> {
     }
 
     /// The head is read on both sides of the entries, so that half of someone's edit is never taken for a whole one.
-    async fn see(&self) -> Result<Seen, Error> {
+    pub(super) async fn see(&self) -> Result<Seen, Error> {
         let head = Read::Fields(self.revisions.clone(), vec![HEAD.to_owned()]);
         loop {
             let mut replies =
@@ -210,7 +254,7 @@ impl<E: Entry> Ledger<E> {
         }
     }
 
-    fn stored(&self, seen: &Seen) -> Result<Stored, Error> {
+    pub(super) fn stored(&self, seen: &Seen) -> Result<Stored, Error> {
         Ok(Stored {
             head: seen.head.as_deref().map(|json| decode(&self.revisions, json)).transpose()?,
             fields: seen
@@ -220,4 +264,9 @@ impl<E: Entry> Ledger<E> {
                 .collect(),
         })
     }
+}
+
+/// A revision as a field of the history.
+pub(super) fn numbered(revision: &Revision) -> (String, Vec<u8>) {
+    (revision.number.to_string(), encode(&Revision { lineage: Lineage::default(), ..revision.clone() }))
 }

@@ -1,8 +1,12 @@
 //! A document as the store held it at one time.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use weirgate_core::document::{Document, Entry, EntryError, MOST_ENTRIES};
+
+use super::lineage::Lineage;
 
 /// One recorded state of a document.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,11 +21,15 @@ pub struct Revision {
     pub note: String,
     /// Every entry, in its last good version.
     pub entries: Document<Value>,
+    /// Only the head keeps it.
+    #[serde(default, skip_serializing_if = "Lineage::is_empty")]
+    pub(super) lineage: Lineage,
 }
 
-/// A stored entry that cannot be read.
+/// A stored entry that cannot be read. It prints as one line that says so, and what follows.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Broken {
+    noun: &'static str,
     /// Its id.
     pub id: String,
     /// What is wrong with it.
@@ -92,7 +100,7 @@ impl<E: Entry> Snapshot<E> {
             let entry = id.clone().and_then(|_| E::from_json(json.as_bytes())).map_err(|error| {
                 let recorded = |id: &String| E::from_value(stored.head.as_ref()?.entries.get(id)?).ok();
                 let last_good = id.as_ref().ok().and_then(|id| recorded(id).or_else(|| earlier?.good.get(id).cloned()));
-                broken.push(Broken { id: field.clone(), error, last_good_holds: last_good.is_some() });
+                broken.push(Broken { noun: E::NOUN, id: field.clone(), error, last_good_holds: last_good.is_some() });
                 last_good
             });
             good.extend(id.ok().zip(entry.map_or_else(|last_good| last_good, Some)));
@@ -105,6 +113,15 @@ impl<E: Entry> Snapshot<E> {
         let recorded = self.stored.head.iter().flat_map(|head| &head.entries);
         let readable = recorded.filter_map(|(id, value)| Some((id, E::from_value(value).ok()?)));
         !readable.eq(self.good.iter().map(|(id, entry)| (id, entry.clone())))
+    }
+}
+
+impl fmt::Display for Broken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { noun, id, error, last_good_holds } = self;
+        let result = if *last_good_holds { "its last good version holds" } else { "it has no good version" };
+        let cause = error.message.replace(char::is_control, "\u{fffd}");
+        write!(f, "the stored {noun} {id:?} cannot be read, and {result}: {cause}")
     }
 }
 

@@ -4,9 +4,11 @@
 //! them: in one compare-and-swap they leave the inbox and enter the blocks and rollups. A query reads both.
 
 mod export;
+mod import;
 mod layout;
 mod outbox;
 mod read;
+mod replay;
 mod seal;
 #[cfg(all(test, feature = "sqlite"))]
 mod simulation;

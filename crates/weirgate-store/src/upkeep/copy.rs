@@ -1,122 +1,173 @@
-//! Copying everything from one store to another.
+//! Copying to another store all that it lacks.
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    time::Duration,
-};
+use std::collections::{BTreeMap, BTreeSet};
 
-use weirgate_core::{Name, ServiceId};
+use weirgate_core::{Name, ServiceId, document::Entry};
 
+use super::hashes::{Hashes, Lives};
 use crate::{
     Error, Store,
-    backend::{Fields, Read, Write},
+    backend::{Fields, Write},
     key::Key,
+    rules::Ledger,
+    versioned::unix_millis,
 };
 
-const KEYS_A_CALL: usize = 128;
-
-/// What a copy moved.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+/// What a copy did.
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 pub struct Copied {
-    /// The number of hashes.
+    /// The number of hashes that were written to.
     pub keys: usize,
-    /// The size of their fields and values.
+    /// The size of the fields and values that were written.
     pub bytes: usize,
+    /// Where the two stores disagreed, and the target's own stands.
+    pub kept: Vec<String>,
 }
 
-type Lives = BTreeMap<Key, Option<Duration>>;
+/// The keys of each service, or of none, and the seal that came before the listing.
+type Listing = BTreeMap<Option<ServiceId>, (Option<Vec<u8>>, Lives)>;
 
 impl Store {
-    /// Copies every namespace to `target`, which must hold nothing of Weirgate's. Nodes may go on writing to this
-    /// store: each service's history is taken as of one moment. A copy that fails removes what it wrote, if it can.
+    /// Adds to `target` what it lacks of every namespace. Nodes may be writing to both stores. Nothing is counted
+    /// twice, so a copy can be run again to bring what is new, or to finish one that failed.
     pub async fn copy_to(&self, target: &Store) -> Result<Copied, Error> {
-        if let Some(key) = target.backend.keys("weirgate:*").await?.into_keys().next() {
-            return Err(Error::Invalid(format!("{target} already holds {key}; copy into an empty file or database")));
-        }
-        let mut written = Vec::new();
-        let result = self.copy_all(target, &mut written).await;
-        if result.is_err() {
-            for writes in written.chunks(KEYS_A_CALL) {
-                if target.backend.write(writes).await.is_err() {
-                    break;
-                }
-            }
-        }
-        result
-    }
-
-    async fn copy_all(&self, target: &Store, undo: &mut Vec<Write>) -> Result<Copied, Error> {
-        let all = self.backend.keys("weirgate:*").await?;
-        if all.is_empty() {
+        let (theirs, mut ours) = tokio::try_join!(self.listing(), target.listing())?;
+        if theirs.is_empty() {
             return Err(Error::Invalid(format!("{self} holds nothing of Weirgate's")));
+        } else if self.to_string() == target.to_string() {
+            return Err(Error::Invalid(format!("{self} is both the source and the target")));
         }
-        let mut seals = BTreeMap::new();
-        for service in all.keys().filter_map(service_of).collect::<BTreeSet<_>>() {
-            seals.insert(service.clone(), self.traffic(&service).seal_mark().await?);
-        }
-        // Listed again, so that the list has every block of the seals just noted.
-        let mut all = self.backend.keys("weirgate:*").await?;
-        let namespaces: BTreeSet<Name> =
-            all.keys().filter_map(|key| key.tag().split(':').next()?.parse().ok()).collect();
-        for namespace in namespaces {
-            for part in ["topology_idx", "topology:*", "svc_stat"] {
-                all.extend(self.backend.keys(&format!("{namespace}:{part}")).await?);
-            }
-        }
-        let mut groups: BTreeMap<Option<ServiceId>, Lives> = BTreeMap::new();
-        all.into_iter().for_each(|(key, life)| _ = groups.entry(service_of(&key)).or_default().insert(key, life));
-
         let mut copied = Copied::default();
-        for (service, mut lives) in groups {
-            let hashes = match service {
-                Some(service) => self.read_service(&service, seals.remove(&service).flatten(), &mut lives).await?,
-                None => self.read_hashes(&lives).await?,
+        for (service, (mark, lives)) in theirs {
+            let (our_mark, our_lives) = ours.remove(&service).unwrap_or_default();
+            let Some(service) = service else {
+                let namespaces = namespaces(&lives);
+                let (theirs, ours) = tokio::try_join!(self.hashes(lives), target.hashes(our_lives))?;
+                target.add_fields(&theirs, &ours, &mut copied).await?;
+                for namespace in namespaces {
+                    let name = format!("{namespace}'s address book");
+                    copy_ledger(self.addresses(&namespace), target.addresses(&namespace), name, &mut copied).await?;
+                }
+                continue;
             };
-            let mut writes = Vec::new();
-            for (key, fields) in hashes.into_iter().filter(|(_, fields)| !fields.is_empty()) {
-                let Some(keep) = lives.get(&key).copied() else { continue };
-                copied.keys += 1;
-                copied.bytes += fields.iter().map(|(field, value)| field.len() + value.len()).sum::<usize>();
-                undo.push(Write::Delete(key.clone()));
-                writes.push(Write::Set { key, fields, keep });
-            }
-            for writes in writes.chunks(KEYS_A_CALL) {
-                target.backend.write(writes).await?;
-            }
+            let (theirs, ours) = tokio::try_join!(
+                self.hashes_of(&service, mark, lives),
+                target.hashes_of(&service, our_mark, our_lives)
+            )?;
+            target.add_fields(&theirs, &ours, &mut copied).await?;
+            copy_ledger(self.rules(&service), target.rules(&service), format!("{service}'s rules"), &mut copied)
+                .await?;
+            target.add_history(&service, &theirs, ours, &mut copied).await?;
         }
         Ok(copied)
     }
 
-    /// Reads again if a seal comes between the listing and the last read.
-    async fn read_service(
+    async fn listing(&self) -> Result<Listing, Error> {
+        let mut listing = Listing::new();
+        for service in self.backend.keys("weirgate:*").await?.keys().filter_map(service_of).collect::<BTreeSet<_>>() {
+            listing.insert(Some(service.clone()), (self.traffic(&service).seal_mark().await?, Lives::new()));
+        }
+        // Listed again, so that the list has every block of the seals just noted.
+        let mut all = self.backend.keys("weirgate:*").await?;
+        for namespace in namespaces(&all) {
+            for part in ["topology_idx", "topology:*", "svc_stat"] {
+                all.extend(self.backend.keys(&format!("{namespace}:{part}")).await?);
+            }
+        }
+        all.into_iter().for_each(|(key, life)| _ = listing.entry(service_of(&key)).or_default().1.insert(key, life));
+        Ok(listing)
+    }
+
+    /// Adds the fields that are missing, in all but history and the latest revision of a document.
+    async fn add_fields(&self, theirs: &Hashes, ours: &Hashes, copied: &mut Copied) -> Result<(), Error> {
+        let is_history = |key: &Key| part(key).starts_with("traffic:") && part(key) != "traffic:damaged";
+        let has_head = |key: &Key| theirs.fields(&Key(format!("{key}:revisions"))).contains_key("head");
+        let mut stamps = Vec::new();
+        for key in theirs.keys().filter(|key| !is_history(key)) {
+            let mut fields = theirs.fields(key).clone();
+            fields.retain(|field, _| !ours.fields(key).contains_key(field));
+            let document = Key(key.0.trim_end_matches(":revisions").to_owned());
+            if has_head(&document) {
+                // Its entries and its head are left to its ledger.
+                fields.retain(|field, _| *key != document && field != "head");
+            }
+            if fields.is_empty() {
+                continue;
+            }
+            let write = match ours.fields(key).is_empty() && theirs.life(key).is_some() {
+                true => Write::Set { key: key.clone(), fields, keep: theirs.life(key) },
+                false => Write::SetNew { key: key.clone(), fields },
+            };
+            copied.count([&write]);
+            self.backend.write(&[write]).await?;
+            stamps.extend(part(key).strip_prefix("instances:").map(|service| (key.tag(), service)));
+        }
+        // Running nodes read a service's instances again only when its stamp changes.
+        let stamp = format!("{}:{:08x}", unix_millis(self.backend.time().await?), fastrand::u32(..));
+        for (namespace, service) in stamps {
+            let Ok(namespace) = namespace.parse() else { continue };
+            let set = |part: &str, field: &str| Write::Set {
+                key: Key::of_namespace(&namespace, part),
+                fields: Fields::from([(field.to_owned(), stamp.clone().into())]),
+                keep: None,
+            };
+            self.backend.write(&[set("services", service), set("registry", "stamp")]).await?;
+        }
+        Ok(())
+    }
+
+    async fn add_history(
         &self,
         service: &ServiceId,
-        mut mark: Option<Vec<u8>>,
-        lives: &mut Lives,
-    ) -> Result<BTreeMap<Key, Fields>, Error> {
+        theirs: &Hashes,
+        mut ours: Hashes,
+        copied: &mut Copied,
+    ) -> Result<(), Error> {
         let (traffic, glob) = (self.traffic(service), Key::of_service(service, "*").0);
         for _ in 0..10 {
-            let mut hashes = self.read_hashes(lives).await?;
-            let mail = traffic.inbox_and_cursors().await?;
-            let listed = mail.iter().all(|(key, fields)| fields.is_empty() || lives.contains_key(key));
-            hashes.extend(mail);
-            let before = std::mem::replace(&mut mark, traffic.seal_mark().await?);
-            if listed && before == mark {
-                return Ok(hashes);
+            if let Some(import) = traffic.import(theirs, &ours).await? {
+                copied.count(import.writes());
+                let count = import.disputed;
+                copied.kept.extend((count > 0).then(|| format!("{service}'s counts at {count} times that both have")));
+                return Ok(());
             }
-            *lives = self.backend.keys(&glob).await?;
+            let mark = traffic.seal_mark().await?;
+            ours = self.hashes_of(service, mark, self.backend.keys(&glob).await?).await?;
         }
         Err(Error::Contended(glob))
     }
+}
 
-    async fn read_hashes(&self, keys: &Lives) -> Result<BTreeMap<Key, Fields>, Error> {
-        let reads: Vec<_> = keys.keys().cloned().map(Read::All).collect();
-        let mut hashes = Vec::new();
-        for reads in reads.chunks(KEYS_A_CALL) {
-            hashes.extend(self.backend.read(reads).await?);
-        }
-        Ok(keys.keys().cloned().zip(hashes).collect())
+/// To the target, the source's latest revision is one that it has lost.
+async fn copy_ledger<E: Entry>(from: Ledger<E>, to: Ledger<E>, name: String, copied: &mut Copied) -> Result<(), Error> {
+    let (theirs, before) = tokio::try_join!(from.read(), to.read())?;
+    let ours = to.follow(Some(&theirs)).await?.unwrap_or_else(|| theirs.clone());
+    copied.keys += usize::from(ours != before);
+    if theirs.entries().iter().any(|(id, entry)| ours.entries().get(id) != Some(entry)) {
+        copied.kept.push(format!("the changes to {name}"));
     }
+    Ok(())
+}
+
+impl Copied {
+    fn count<'a>(&mut self, writes: impl IntoIterator<Item = &'a Write>) {
+        for write in writes {
+            if let Write::Set { fields, .. } | Write::SetNew { fields, .. } = write {
+                self.keys += 1;
+                self.bytes += fields.iter().map(|(field, value)| field.len() + value.len()).sum::<usize>();
+            }
+        }
+    }
+}
+
+fn namespaces(keys: &Lives) -> BTreeSet<Name> {
+    let ours = keys.keys().filter(|key| key.0.starts_with("weirgate:{"));
+    ours.filter_map(|key| key.tag().split(':').next()?.parse().ok()).collect()
+}
+
+/// What follows a key's hash tag.
+fn part(key: &Key) -> &str {
+    key.0.split_once("}:").map_or("", |(_, part)| part)
 }
 
 pub(super) fn service_of(key: &Key) -> Option<ServiceId> {

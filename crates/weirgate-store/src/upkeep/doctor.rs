@@ -105,16 +105,22 @@ impl Store {
     }
 
     async fn check_namespace(&self, namespace: &Name, found: &mut Findings) -> Result<(), Error> {
-        let keys = self.backend.keys(&format!("weirgate:{{{namespace}:*")).await?;
-        let services: BTreeSet<ServiceId> = keys.keys().filter_map(service_of).collect();
+        let keys = self.backend.keys("weirgate:*").await?;
+        let services: BTreeSet<ServiceId> =
+            keys.keys().filter_map(service_of).filter(|id| id.namespace == *namespace).collect();
         let instances = self.instances(namespace).await?;
+        for key in keys.keys() {
+            if let Some(meant) = misspelled(key, namespace) {
+                found.add("rules", Verdict::Failed, format!("no node reads the key {key}; RENAME it to {meant}"));
+            }
+        }
         for entry in self.addresses(namespace).read().await?.broken() {
-            found.add("rules", Verdict::Failed, format!("address {}: {}", entry.id, entry.error));
+            found.add("rules", Verdict::Failed, entry);
         }
         for service in &services {
             let rules = self.rules(service).read().await?;
             for rule in rules.broken() {
-                found.add("rules", Verdict::Failed, format!("{}: rule {}: {}", service.service, rule.id, rule.error));
+                found.add("rules", Verdict::Failed, format!("{}: {rule}", service.service));
             }
             for listing in instances.iter().filter(|listing| listing.record.instance.service == *service) {
                 if let Some(old) = listing.revision.filter(|revision| *revision != rules.revision()) {
@@ -132,6 +138,23 @@ impl Store {
         found.or_ok("revisions", format!("none is behind (instances: {})", instances.len()));
         Ok(())
     }
+}
+
+/// The key that someone must have meant, if they have typed rules or addresses under another.
+fn misspelled(key: &Key, home: &Name) -> Option<Key> {
+    let typed = key.0.to_lowercase();
+    let words: Vec<&str> = typed.split([':', '.', '{', '}']).map(str::trim).filter(|word| !word.is_empty()).collect();
+    let is_namespace_key = key.0.starts_with("weirgate:{") && !key.tag().contains([':', '.']);
+    let meant = match words[1..] {
+        [namespace, "addresses" | "address"] => Key::of_namespace(&namespace.parse().ok()?, "addresses"),
+        [service, "rules" | "rule"] => Key::of_service(&ServiceId::parse(service, home).ok()?, "rules"),
+        // `weirgate:{NS}:instances:rules` belongs to a service called `rules`.
+        [namespace, service, "rules" | "rule"] if !(is_namespace_key && service == "instances") => {
+            Key::of_service(&ServiceId { namespace: namespace.parse().ok()?, service: service.parse().ok()? }, "rules")
+        }
+        _ => return None,
+    };
+    (meant != *key).then_some(meant)
 }
 
 impl Findings {

@@ -1,8 +1,10 @@
 //! The store through its public interface, on real databases.
 
 mod connecting;
+mod copying;
 mod formats;
 mod history;
+mod losses;
 
 use std::time::{Duration, SystemTime};
 

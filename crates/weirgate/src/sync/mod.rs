@@ -17,6 +17,7 @@ use std::{
 use parking_lot::Mutex;
 pub(crate) use rules_file::RulesFile;
 pub(crate) use state_folder::StateFolder;
+pub use state_folder::default_state_dir;
 use tokio::{
     sync::{oneshot, watch},
     time::timeout,

@@ -108,14 +108,7 @@ impl<E: Entry> Followed<E> {
         if snapshot.revision() > 0 {
             tracing::info!(revision = snapshot.revision(), entries = snapshot.entries().len(), "{} read", E::SECTION);
         }
-        for Broken { id, error, last_good_holds } in snapshot.broken() {
-            let result = if *last_good_holds { "its last good version holds" } else { "it has no good version" };
-            tracing::error!(
-                "the stored {} {id:?} cannot be read, and {result}: {}",
-                E::NOUN,
-                error.message.escape_debug()
-            );
-        }
+        snapshot.broken().iter().for_each(|broken| tracing::error!("{broken}"));
         self.last = Some(snapshot);
         true
     }

@@ -1,16 +1,14 @@
 //! A rules file that is read again when it changes.
 
+#[cfg(unix)]
+use std::os::unix::fs::MetadataExt;
 use std::{
     fs::{self, File},
-    io::Read,
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
 
-use weirgate_core::{
-    document::{self, LARGEST_FILE},
-    rules::RuleSet,
-};
+use weirgate_core::{document, rules::RuleSet};
 
 use crate::{Error, state::State};
 
@@ -21,8 +19,9 @@ pub(crate) struct RulesFile {
     read_at: Stamp,
 }
 
-/// When the file was last written, and its length.
-type Stamp = Option<(SystemTime, u64)>;
+/// When the file was last written, and its length. `cp -p`, rsync and Nix can keep both, but not the time of the
+/// inode's last change.
+type Stamp = Option<(SystemTime, u64, (i64, i64))>;
 
 impl RulesFile {
     pub(crate) fn open(path: PathBuf) -> Result<(Self, RuleSet), Error> {
@@ -54,14 +53,17 @@ impl RulesFile {
     }
 
     fn read(&self) -> Result<RuleSet, Error> {
-        let mut contents = Vec::new();
-        let read =
-            File::open(&self.path).and_then(|file| file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut contents));
-        read.map_err(|cause| Error::RulesFile { path: self.path.clone(), cause })?;
+        let contents = File::open(&self.path).and_then(document::file_contents);
+        let contents = contents.map_err(|cause| Error::RulesFile { path: self.path.clone(), cause })?;
         Ok(document::read_file(&self.path.to_string_lossy(), &contents)?)
     }
 }
 
 fn stamp(path: &Path) -> Stamp {
-    fs::metadata(path).and_then(|file| Ok((file.modified()?, file.len()))).ok()
+    let file = fs::metadata(path).ok()?;
+    #[cfg(unix)]
+    let changed = (file.ctime(), file.ctime_nsec());
+    #[cfg(not(unix))]
+    let changed = (0, 0);
+    Some((file.modified().ok()?, file.len(), changed))
 }

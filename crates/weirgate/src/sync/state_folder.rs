@@ -13,6 +13,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use weirgate_core::ServiceId;
 use weirgate_store::Store;
 
+/// The state folder of a node that is given none: `weirgate` in the user's own, such as `~/.local/state`.
+pub fn default_state_dir() -> Option<PathBuf> {
+    Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("weirgate"))
+}
+
 /// The files of one service on one store. Each is JSON that only its owner can read, and its name has its version.
 pub(crate) struct StateFolder {
     folder: Option<PathBuf>,
@@ -30,7 +35,7 @@ struct Unsaved {
 
 impl StateFolder {
     pub(crate) fn new(folder: Option<PathBuf>, store: &Store, service: &ServiceId) -> Self {
-        let folder = folder.or_else(|| Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("weirgate")));
+        let folder = folder.or_else(default_state_dir);
         let store = blake3::hash(store.to_string().as_bytes()).to_hex();
         Self { folder, prefix: format!("{service}.{}", &store[..12]), unsaved: Arc::default() }
     }

@@ -41,7 +41,12 @@ pub(super) struct Sqlite {
 impl Sqlite {
     pub(super) fn new(path: &str) -> Result<Self, Error> {
         let path = path.strip_prefix("//").unwrap_or(path);
-        let path = std::path::absolute(path).ok().filter(|_| path != ":memory:");
+        if path.contains('?') {
+            return Err(Error::Url("has an option, and SQLite takes none here; write sqlite:PATH".into()));
+        }
+        // No shell expands a `~` that follows `sqlite:`.
+        let at_home = path.strip_prefix("~/").and_then(|rest| Some(std::env::home_dir()?.join(rest)));
+        let path = at_home.or_else(|| std::path::absolute(path).ok().filter(|_| path != ":memory:"));
         let path = path.ok_or_else(|| Error::Url("needs the path of a file, as in sqlite:weirgate.db".into()))?;
         Ok(Self { path: path.into(), reader: Arc::default(), writer: Arc::default() })
     }
