@@ -25,10 +25,30 @@ pypi() {
     "$TOOLS/python/bin/pip" install --quiet "$@"
 }
 
+# leave_out TEST WHY: for a test whose program cannot be had here. scripts/test says so at its end.
+left_out=()
+skips=()
+leave_out() {
+    skips+=(--skip "$1")
+    left_out+=("NOT RUN: $1, since $2")
+}
+
+has_package() {
+    command -v apt-get >/dev/null && update_package_lists && apt-cache show "$1" >/dev/null 2>&1
+}
+
 install_package() {
+    update_package_lists
+    as_root apt-get install -y -qq --no-install-recommends "$1"
+}
+
+update_package_lists() {
+    [ -n "${package_lists_fresh:-}" ] || as_root apt-get update -qq
+    package_lists_fresh=1
+}
+
+as_root() {
     local root=(env DEBIAN_FRONTEND=noninteractive)
     [ "$(id -u)" = 0 ] || root=(sudo "${root[@]}")
-    [ -n "${package_lists_fresh:-}" ] || "${root[@]}" apt-get update -qq
-    package_lists_fresh=1
-    "${root[@]}" apt-get install -y -qq --no-install-recommends "$1"
+    "${root[@]}" "$@"
 }

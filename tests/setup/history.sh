@@ -9,7 +9,9 @@ if ! command -v valkey-server >/dev/null; then
         micromamba create --yes --quiet --prefix "$TOOLS/valkey" --channel conda-forge valkey-server
         mkdir -p "$TOOLS/bin"
         ln -sf "$TOOLS/valkey/bin/valkey-server" "$TOOLS/bin/"
+    elif has_package valkey-server; then
+        debian valkey-server valkey-server
     else
-        debian valkey-server valkey-server || echo "no Valkey to be had here, so its one test will fail" >&2
+        leave_out on_valkey "this system has no package of Valkey, and no micromamba to get one"
     fi
 fi

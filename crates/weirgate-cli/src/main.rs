@@ -1,5 +1,6 @@
 //! The `weirgate` command: arguments in, output out.
 
+mod arguments;
 mod fleet;
 mod history;
 mod place;
@@ -36,10 +37,12 @@ enum Command {
     Token(fleet::token::Args),
     #[command(flatten)]
     History(history::Command),
+    #[command(flatten)]
+    Editors(arguments::editors::Command),
 }
 
 fn main() -> ExitCode {
-    let Cli { place, command } = Cli::parse();
+    let Cli { place, command } = arguments::parse();
     let result = match command {
         Command::Sidecar(args) => sidecar::run(*args, &place),
         Command::Rules(args) => block_on(policy::rules::run(args, &place)),
@@ -48,6 +51,7 @@ fn main() -> ExitCode {
         Command::Topology(args) => block_on(fleet::topology::run(args, &place)),
         Command::Token(args) => block_on(fleet::token::run(args, &place)),
         Command::History(command) => block_on(history::run(command, &place)),
+        Command::Editors(command) => arguments::editors::run::<Cli>(command),
     };
     result.unwrap_or_else(|error| {
         // A reader such as `head` has seen enough.

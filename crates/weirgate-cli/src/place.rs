@@ -22,15 +22,20 @@ pub(crate) struct Place {
 
 impl Place {
     pub(crate) fn state_dir(&self) -> anyhow::Result<PathBuf> {
-        let own = || Some(dirs::state_dir().or_else(dirs::data_local_dir)?.join("weirgate"));
-        self.state_dir.clone().or_else(own).context("this user has no home folder; name a folder with --state-dir")
+        let folder = self.state_dir.clone().or_else(weirgate::default_state_dir);
+        folder.context("this user has no home folder; name a folder with --state-dir")
     }
 
     pub(crate) fn store_url(&self) -> anyhow::Result<String> {
         match &self.store {
             Some(url) => Ok(url.clone()),
-            None => Ok(format!("sqlite:{}", self.state_dir()?.join("weirgate.db").display())),
+            None => self.local_store_url(),
         }
+    }
+
+    /// The store that is used when none is named.
+    pub(crate) fn local_store_url(&self) -> anyhow::Result<String> {
+        Ok(format!("sqlite:{}", self.state_dir()?.join("weirgate.db").display()))
     }
 
     pub(crate) fn open_store(&self) -> anyhow::Result<Store> {

@@ -9,19 +9,18 @@ use serde_json::{Value, json};
 use weirgate_core::{
     Name, ServiceId,
     discovery::{Filter, Instance},
+    quantity,
 };
 use weirgate_store::registry::{Event, Listing, Record, Registry, Status};
 
 use crate::{
+    arguments::label,
     place::Place,
     table::{Table, print_json, timestamp},
 };
 
 /// List the running instances, show their history, or register one that runs no node
 #[derive(clap::Args)]
-#[command(
-    after_help = "Examples:\n  weirgate instances --service payments --region eu\n  weirgate instances add --service db 10.0.0.7:5432"
-)]
 pub(crate) struct Args {
     #[command(flatten)]
     traits: Traits,
@@ -47,7 +46,7 @@ enum Command {
         /// HOST:PORT
         address: String,
         /// Its share of calls, against the others'
-        #[arg(long, default_value_t = 1, env = "WEIRGATE_WEIGHT")]
+        #[arg(long, default_value_t = 1, env = "WEIRGATE_WEIGHT", value_parser = quantity::count)]
         weight: u32,
     },
     /// Remove an instance that was added by hand
@@ -223,10 +222,4 @@ fn joined(objects: impl IntoIterator<Item = Value>) -> Value {
         .into_iter()
         .flat_map(|object| if let Value::Object(fields) = object { fields } else { Default::default() })
         .collect()
-}
-
-fn label(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(key, value)| (key.to_owned(), value.to_owned()))
-        .ok_or("write KEY=VALUE, such as region=eu")
 }

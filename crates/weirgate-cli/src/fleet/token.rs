@@ -18,9 +18,6 @@ const LONGEST: Duration = Duration::from_secs(366 * 86_400);
 
 /// Issue a token with which a script or a partner proves its name to one service
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  curl -H \"weirgate-token: $(weirgate token --caller nightly-job --service orders)\" localhost:8080/"
-)]
 pub(crate) struct Args {
     /// The name that the token proves
     #[arg(long, value_name = "NAME", env = "WEIRGATE_CALLER")]

@@ -25,7 +25,6 @@ use crate::{
 
 /// Show who calls whom, with instance counts and the traffic on each edge
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  weirgate topology --format dot | dot -Tsvg > topology.svg")]
 pub(crate) struct Args {
     /// How to print it
     #[arg(long, env = "WEIRGATE_FORMAT", default_value = "tree", ignore_case = true)]

@@ -26,7 +26,7 @@ pub(crate) async fn run(command: Command, place: &Place) -> anyhow::Result<ExitC
         Command::Traffic(args) => traffic::run(*args, place, &place.open_store()?).await?,
         Command::Top(args) => top::run(args, place, place.open_store()?).await?,
         Command::Doctor(style) => return upkeep::doctor(&style, place, &place.open_store()?).await,
-        Command::Store(command) => upkeep::store(command).await?,
+        Command::Store(command) => upkeep::store(command, place).await?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -13,12 +13,12 @@ use crate::place::Place;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum StoreCommand {
-    /// Copy rules, history and the rest, of every namespace, into an empty store
+    /// Copy to another store the rules, history and all else that it lacks; run it again to bring what is new
     Copy {
-        /// The URL of the store to read
+        /// The URL of the store to read, or `local` for the default one
         #[arg(env = "WEIRGATE_COPY_FROM", hide_env_values = true)]
         from: String,
-        /// The URL of the store to fill
+        /// The URL of the store to add to, or `local`
         #[arg(env = "WEIRGATE_COPY_TO", hide_env_values = true)]
         to: String,
         #[command(flatten)]
@@ -26,9 +26,14 @@ pub(crate) enum StoreCommand {
     },
 }
 
-pub(super) async fn store(StoreCommand::Copy { from, to, style }: StoreCommand) -> anyhow::Result<()> {
-    let (from, to) = (Store::open(&from).context("FROM")?, Store::open(&to).context("TO")?);
+pub(super) async fn store(StoreCommand::Copy { from, to, style }: StoreCommand, place: &Place) -> anyhow::Result<()> {
+    let open = |url: String| {
+        let url = if url.trim().eq_ignore_ascii_case("local") { place.local_store_url()? } else { url };
+        anyhow::Ok(Store::open(&url)?)
+    };
+    let (from, to) = (open(from).context("FROM")?, open(to).context("TO")?);
     let (copied, mut row) = (from.copy_to(&to).await?, Row::default());
+    copied.kept.iter().for_each(|kept| eprintln!("weirgate: the stores differ, and {to} keeps its own: {kept}"));
     row.put("from", from.to_string());
     row.put("to", to.to_string());
     row.put("keys", copied.keys);

@@ -17,7 +17,6 @@ use crate::{
 
 /// List or change the address book, which names callers by their addresses
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  weirgate addresses set office 10.1.0.0/16 192.0.2.7")]
 pub(crate) struct Args {
     #[command(flatten)]
     flags: Flags,
@@ -31,12 +30,17 @@ enum Command {
     List,
     /// Give a name to these addresses and networks, in place of any that it had
     Set {
+        /// What rules and charts will call them
         name: String,
+        /// Addresses such as 192.0.2.7, and networks such as 10.1.0.0/16
         #[arg(required = true, value_name = "ADDRESS")]
         addresses: Vec<String>,
     },
     /// Remove a name
-    Remove { name: String },
+    Remove {
+        /// The name to remove
+        name: String,
+    },
     #[command(flatten)]
     Whole(Verb),
 }

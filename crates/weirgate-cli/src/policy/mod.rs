@@ -3,4 +3,4 @@
 pub(crate) mod addresses;
 mod report;
 pub(crate) mod rules;
-mod verbs;
+pub(crate) mod verbs;

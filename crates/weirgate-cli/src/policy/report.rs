@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, Write};
 
 use serde_json::{Value, json};
 use weirgate_core::document::{self, Change, Document, Entry};
-use weirgate_store::rules::{Broken, Revision, Snapshot};
+use weirgate_store::rules::{Revision, Snapshot};
 
 use crate::table::{Table, print_json, printable, timestamp};
 
@@ -13,14 +13,7 @@ pub(super) fn counted(count: usize, noun: &str) -> String {
 }
 
 pub(super) fn broken<E: Entry>(snapshot: &Snapshot<E>) {
-    for Broken { id, error, last_good_holds } in snapshot.broken() {
-        let result = if *last_good_holds { "its last good version holds" } else { "it has no good version" };
-        eprintln!(
-            "weirgate: the stored {} {id:?} cannot be read, and {result}: {}",
-            E::NOUN,
-            printable(&error.message)
-        );
-    }
+    snapshot.broken().iter().for_each(|broken| eprintln!("weirgate: {broken}"));
 }
 
 /// `happened` says what became of the changes.

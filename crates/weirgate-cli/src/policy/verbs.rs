@@ -2,15 +2,16 @@
 
 use std::{
     fs::File,
-    io::{self, Read, Write},
+    io::{self, Write},
     path::{Path, PathBuf},
     process::ExitCode,
+    time::SystemTime,
 };
 
 use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use serde_json::{Value, json};
-use weirgate_core::document::{self, Document, Entry, LARGEST_FILE};
+use weirgate_core::document::{self, Document, Entry, file_contents};
 use weirgate_store::rules::{Ledger, REVISIONS_KEPT, Revision};
 
 use super::report;
@@ -68,7 +69,7 @@ pub(super) struct Flags {
 }
 
 /// An entry of a document that the verbs act on.
-pub(super) trait Subject: Entry {
+pub(crate) trait Subject: Entry {
     /// Refuses entries that are each right, but wrong together.
     fn check(_: &Document<Self>) -> anyhow::Result<()> {
         Ok(())
@@ -136,15 +137,13 @@ impl Flags {
         note: &str,
         edit: impl Fn(&mut Document<Value>) -> anyhow::Result<()>,
     ) -> anyhow::Result<()> {
-        let user = || ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
-        let author = self.author.clone().or_else(user).unwrap_or_else(|| "unknown".to_owned());
         let checked = |document: &mut Document<Value>| {
             edit(document)?;
             E::check(
                 &document.iter().filter_map(|(id, value)| Some((id.clone(), E::from_value(value).ok()?))).collect(),
             )
         };
-        let (revision, changes) = ledger.edit(&author, self.note.as_deref().unwrap_or(note), checked).await?;
+        let (revision, changes) = ledger.edit(&self.author(), self.note.as_deref().unwrap_or(note), checked).await?;
         Ok(report::changes(revision, &changes, "changed", self.json)?)
     }
 
@@ -154,21 +153,27 @@ impl Flags {
         note: &str,
         wanted: &Document<Value>,
     ) -> anyhow::Result<()> {
-        let replace = |document: &mut Document<Value>| {
-            document.clone_from(wanted);
-            Ok(())
-        };
-        self.edit(ledger, note, replace).await
+        let (revision, changes) = ledger.replace(&self.author(), self.note.as_deref().unwrap_or(note), wanted).await?;
+        Ok(report::changes(revision, &changes, "changed", self.json)?)
+    }
+
+    fn author(&self) -> String {
+        let user = || ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
+        self.author.clone().or_else(user).unwrap_or_else(|| "unknown".to_owned())
     }
 }
 
-fn read<E: Subject>(path: &Path) -> anyhow::Result<Document<E>> {
-    let mut contents = Vec::new();
-    let mut fill = |from: &mut dyn Read| from.take(LARGEST_FILE as u64 + 1).read_to_end(&mut contents);
-    let read = if path == "-" { fill(&mut io::stdin()) } else { File::open(path).and_then(|mut file| fill(&mut file)) };
-    read.with_context(|| format!("cannot read {}", path.display()))?;
+/// Reads a file, or standard input for `-`.
+pub(crate) fn read<E: Subject>(path: &Path) -> anyhow::Result<Document<E>> {
+    let contents = if path == "-" { file_contents(io::stdin()) } else { File::open(path).and_then(file_contents) };
+    let contents = contents.with_context(|| format!("cannot read {}", path.display()))?;
     let document = document::read_file(&path.to_string_lossy(), &contents)?;
     E::check(&document).with_context(|| path.display().to_string())?;
+    for (id, end) in document.iter().filter_map(|(id, entry)| Some((id, entry.ends()?))) {
+        if end <= SystemTime::now() {
+            eprintln!("weirgate: the `until` of {} {id:?} has passed, so it does nothing", E::NOUN);
+        }
+    }
     Ok(document)
 }
 
