@@ -11,31 +11,33 @@ use http::{
     header::{CONNECTION, CONTENT_LENGTH, TRAILER, UPGRADE},
 };
 use http_body::{Body, Frame, SizeHint};
-use hyper::body::Incoming;
 
-use super::{Asked, Fault};
+use super::{Asked, Fault, Remainder};
 use crate::{
     fields::{Hop, append, items, join},
-    upstream::Stream,
+    message::{Flaw, NextFrame, http2::Inflow},
+    upstream::{Reading, Stream},
 };
 
 /// A response's body.
 pub(crate) enum Download {
-    Relayed {
-        body: Incoming,
-        /// Its length is kept from hyper, which would otherwise leave no room for trailers.
-        is_chunked: bool,
-        _stream: Option<Stream>,
-    },
-    Own(Bytes),
+    /// The sidecar's own, or one that came with its head.
+    Whole(Bytes),
+    Flowing(Box<Flow>),
+}
+
+pub(crate) struct Flow {
+    pub(crate) channel: Channel,
+    pub(crate) upload: Option<Remainder>,
+}
+
+pub(crate) enum Channel {
+    Http1(Reading),
+    Http2 { inflow: Inflow, _claim: Stream },
 }
 
 /// Makes the app's response fit for the client.
-pub(super) fn relay(
-    mut response: Response<Incoming>,
-    stream: Option<Stream>,
-    asked: &Asked,
-) -> Result<Response<Download>, Fault> {
+pub(super) fn translate(response: &mut Response<Download>, asked: &Asked) -> Result<(), Fault> {
     let hop = Hop::take(response.headers_mut());
     if hop.coded {
         return Err(Fault::Unfit("it has a transfer coding other than chunked"));
@@ -48,7 +50,6 @@ pub(super) fn relay(
         }
     }
     let is_http11 = asked.version == Version::HTTP_11;
-    let has_body = !response.body().is_end_stream();
     let headers = response.headers_mut();
     if matches!(status, StatusCode::SWITCHING_PROTOCOLS | StatusCode::UPGRADE_REQUIRED)
         && is_http11
@@ -57,41 +58,83 @@ pub(super) fn relay(
         headers.insert(UPGRADE, join(&hop.upgrade, ", "));
         headers.insert(CONNECTION, HeaderValue::from_static("Upgrade"));
     }
-    let may_have_trailers = stream.is_some() && is_http11 && has_body;
-    if may_have_trailers && asked.is_native_grpc {
-        // HTTP/1.1 carries only the trailers that are announced.
-        append(headers, TRAILER, HeaderValue::from_static("grpc-status, grpc-message, grpc-status-details-bin"));
+    if is_http11 && response.body_mut().inflow().is_some() {
+        if asked.is_native_grpc {
+            // Some readers of HTTP/1.1 take only the trailers that are announced.
+            let status = HeaderValue::from_static("grpc-status, grpc-message, grpc-status-details-bin");
+            append(response.headers_mut(), TRAILER, status);
+        }
+        if response.headers().contains_key(TRAILER) {
+            response.headers_mut().remove(CONTENT_LENGTH);
+            response.body_mut().inflow().map(Inflow::hide_length);
+        }
     }
-    let is_chunked = may_have_trailers && headers.contains_key(TRAILER);
-    if is_chunked {
-        headers.remove(CONTENT_LENGTH);
+    Ok(())
+}
+
+impl Download {
+    /// A body that is all here, though the request's may not be.
+    pub(crate) fn whole(bytes: Bytes, upload: Option<Remainder>) -> Self {
+        upload.into_iter().for_each(Remainder::outlive_response);
+        Self::Whole(bytes)
     }
-    Ok(response.map(|body| Download::Relayed { body, is_chunked, _stream: stream }))
+
+    fn inflow(&mut self) -> Option<&mut Inflow> {
+        let Self::Flowing(flow) = self else { return None };
+        let Channel::Http2 { inflow, .. } = &mut flow.channel else { return None };
+        Some(inflow)
+    }
+}
+
+impl Flow {
+    fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<NextFrame> {
+        if let Some(Poll::Ready(flaw)) = self.upload.as_mut().map(|upload| upload.poll_failure(cx)) {
+            return Poll::Ready(Some(Err(flaw)));
+        }
+        let polled = match &mut self.channel {
+            Channel::Http1(reading) => reading.poll_frame(cx),
+            Channel::Http2 { inflow, .. } => inflow.poll_frame(cx),
+        };
+        if self.upload.is_some() && self.has_ended() {
+            self.upload.take().into_iter().for_each(Remainder::outlive_response);
+        }
+        polled
+    }
+
+    fn has_ended(&self) -> bool {
+        match &self.channel {
+            Channel::Http1(reading) => reading.has_ended(),
+            Channel::Http2 { inflow, .. } => inflow.is_end_stream(),
+        }
+    }
 }
 
 impl Body for Download {
     type Data = Bytes;
-    type Error = hyper::Error;
+    type Error = Flaw;
 
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+    #[inline]
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<NextFrame> {
         match self.get_mut() {
-            Self::Relayed { body, .. } => Pin::new(body).poll_frame(cx),
-            Self::Own(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
+            Self::Whole(bytes) => Poll::Ready((!bytes.is_empty()).then(|| Ok(Frame::data(std::mem::take(bytes))))),
+            Self::Flowing(flow) => flow.poll_frame(cx),
         }
     }
 
     fn is_end_stream(&self) -> bool {
         match self {
-            Self::Relayed { body, .. } => body.is_end_stream(),
-            Self::Own(bytes) => bytes.is_empty(),
+            Self::Whole(bytes) => bytes.is_empty(),
+            Self::Flowing(flow) => flow.has_ended(),
         }
     }
 
     fn size_hint(&self) -> SizeHint {
         match self {
-            Self::Relayed { is_chunked: true, .. } => SizeHint::default(),
-            Self::Relayed { body, .. } => body.size_hint(),
-            Self::Own(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Whole(bytes) => SizeHint::with_exact(bytes.len() as u64),
+            Self::Flowing(flow) => match &flow.channel {
+                Channel::Http1(reading) => reading.size_hint(),
+                Channel::Http2 { inflow, .. } => inflow.size_hint(),
+            },
         }
     }
 }

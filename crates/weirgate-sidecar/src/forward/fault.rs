@@ -1,16 +1,18 @@
 //! Why a request got no response from the app, and whose fault that is.
 
-use std::{error::Error, io, time::Duration};
+use std::{io, time::Duration};
 
 use http::StatusCode;
 use humantime::format_duration;
+
+use crate::message::Flaw;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Fault {
     #[error("cannot connect to the app: {0}")]
     Connect(io::Error),
-    #[error("the app gave no usable response: {}", causes(.0))]
-    Exchange(hyper::Error),
+    #[error("the app gave no usable response: {0}")]
+    Exchange(Flaw),
     #[error("the app did not begin to respond within {} (--response-timeout)", format_duration(*.0))]
     AppSilent(Duration),
     #[error("the app's response cannot be passed on: {0}")]
@@ -22,7 +24,7 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    pub(super) fn status(&self) -> StatusCode {
+    pub(crate) fn status(&self) -> StatusCode {
         match self {
             Self::Connect(error) if error.kind() == io::ErrorKind::TimedOut => StatusCode::GATEWAY_TIMEOUT,
             Self::AppSilent(_) => StatusCode::GATEWAY_TIMEOUT,
@@ -34,12 +36,7 @@ impl Fault {
 
     /// The code with which the app reset the request's HTTP/2 stream.
     pub(super) fn reset(&self) -> Option<h2::Reason> {
-        let Self::Exchange(error) = self else { return None };
-        error.source()?.downcast_ref::<h2::Error>().filter(|cause| cause.is_reset() && cause.is_remote())?.reason()
+        let Self::Exchange(flaw) = self else { return None };
+        flaw.reset()
     }
-}
-
-fn causes(error: &(dyn Error + 'static)) -> String {
-    let chain = std::iter::successors(Some(error), |&error| error.source());
-    chain.map(ToString::to_string).collect::<Vec<_>>().join(": ")
 }

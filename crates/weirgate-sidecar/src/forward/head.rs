@@ -5,17 +5,18 @@ use std::net::IpAddr;
 use http::{
     HeaderMap, HeaderName, HeaderValue, Method, Request, Uri, Version,
     header::{
-        AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, EXPECT, FORWARDED, HOST, MAX_FORWARDS, TE, TRAILER,
-        TRANSFER_ENCODING, UPGRADE, VIA,
+        AUTHORIZATION, CONNECTION, CONTENT_LENGTH, CONTENT_TYPE, FORWARDED, HOST, MAX_FORWARDS, TE, TRAILER, UPGRADE,
+        VIA,
     },
     uri::{PathAndQuery, Scheme},
 };
 use http_body::Body;
 
-use super::{Fault, Upload};
+use super::Upload;
 use crate::{
     Target,
     fields::{append, host_of, remove_where, via},
+    message::http1::Framing,
 };
 
 const X_FORWARDED_FOR: HeaderName = HeaderName::from_static("x-forwarded-for");
@@ -33,7 +34,6 @@ pub(crate) struct Origin {
 #[derive(Clone, Copy, Default)]
 pub(super) struct Has {
     pub(super) content_type: bool,
-    pub(super) expect: bool,
     pub(super) upgrade: bool,
     authorization: bool,
     forwarded: bool,
@@ -48,7 +48,6 @@ impl Has {
         for name in headers.keys() {
             match *name {
                 CONTENT_TYPE => has.content_type = true,
-                EXPECT => has.expect = true,
                 UPGRADE => has.upgrade = true,
                 AUTHORIZATION => has.authorization = true,
                 FORWARDED => has.forwarded = true,
@@ -119,40 +118,40 @@ pub(super) fn count_hop<B>(request: &mut Request<B>) -> bool {
     left != Some(0)
 }
 
-pub(super) fn to_http1(request: &mut Request<Upload>, target: &Target, has: Has) {
+/// Gives the body's framing, and whether the connection may serve another request afterwards.
+pub(super) fn to_http1(request: &mut Request<Upload>, target: &Target, has: Has) -> (Framing, bool) {
     if let Some(authority) = request.uri().authority() {
         let host = host_of(authority);
         request.headers_mut().insert(HOST, host);
-        *request.uri_mut() = path_of(request.uri()).into();
     } else if request.version() != Version::HTTP_11 {
         request.headers_mut().entry(HOST).or_insert_with(|| host_of(&target.authority));
     }
-    let has_body = !request.body().is_end_stream();
-    let was_http2 = std::mem::replace(request.version_mut(), Version::HTTP_11) == Version::HTTP_2;
+    let has_trailers = || request.version() == Version::HTTP_2 && request.headers().contains_key(TRAILER);
+    let framing = match request.body().size_hint().exact() {
+        _ if request.body().is_end_stream() && !has.length => Framing::Absent,
+        Some(length) if length == 0 || !has_trailers() => Framing::Length(length),
+        _ => Framing::Chunked,
+    };
     let headers = request.headers_mut();
-    if has_body && (!has.length || (was_http2 && headers.contains_key(TRAILER))) {
-        headers.remove(CONTENT_LENGTH);
-        headers.insert(TRANSFER_ENCODING, HeaderValue::from_static("chunked"));
-    }
-    let is_private = has.authorization && !has.upgrade && signs_in_the_connection(headers);
-    let options = [(has.upgrade, "Upgrade"), (has.te, "TE"), (is_private, "close")];
+    let is_private = has.authorization && signs_in_the_connection(headers);
+    let options = [(has.upgrade, "Upgrade"), (has.te, "TE"), (is_private && !has.upgrade, "close")];
     for (_, option) in options.into_iter().filter(|(applies, _)| *applies) {
         append(headers, CONNECTION, HeaderValue::from_static(option));
     }
+    (framing, !is_private)
 }
 
-pub(super) fn to_http2(request: &mut Request<Upload>, target: &Target) -> Result<(), Fault> {
+pub(super) fn to_http2(request: &mut Request<Upload>, target: &Target) -> Result<(), &'static str> {
     let host = request.headers_mut().remove(HOST).filter(|host| !host.is_empty());
     let authority = match (request.uri().authority(), host) {
         (Some(authority), _) => authority.clone(),
-        (None, Some(host)) => host.as_bytes().try_into().map_err(|_| Fault::Malformed("its Host is not a host"))?,
+        (None, Some(host)) => host.as_bytes().try_into().map_err(|_| "its Host is not a host")?,
         (None, None) => target.authority.clone(),
     };
     let scheme = if target.secure { Scheme::HTTPS } else { Scheme::HTTP };
     let uri = Uri::builder().scheme(scheme).authority(authority).path_and_query(path_of(request.uri())).build();
-    *request.uri_mut() = uri.map_err(|_| Fault::Malformed("its target has no form in HTTP/2"))?;
+    *request.uri_mut() = uri.map_err(|_| "its target has no form in HTTP/2")?;
     *request.version_mut() = Version::HTTP_2;
-    request.extensions_mut().clear();
     Ok(())
 }
 

@@ -3,20 +3,25 @@
 use std::{
     cell::{Cell, RefCell},
     pin::Pin,
-    rc::Rc,
-    sync::Arc,
+    rc::{Rc, Weak},
     task::{Context, Poll, ready},
     time::Duration,
 };
 
 use bytes::Bytes;
-use http::{Request, StatusCode};
 use http_body::{Body, Frame, SizeHint};
-use hyper::body::Incoming;
-use tokio::{sync::Notify, time::Instant};
+use tokio::{
+    task::{JoinHandle, spawn_local},
+    time::{Instant, Sleep, sleep, timeout_at},
+};
 
 use super::head::is_reserved;
-use crate::{BoxError, fields, server::Client, upstream::MOST_REPLAYED};
+use crate::{
+    fields,
+    message::{Flaw, NextFrame},
+    server::{Client, Incoming},
+    upstream::MOST_REPLAYED,
+};
 
 /// How long an app has to answer `Expect: 100-continue` before it is taken not to know the header.
 const CONTINUE_AFTER: Duration = Duration::from_secs(1);
@@ -33,14 +38,20 @@ pub(crate) struct Upload {
 /// The means to read an [`Upload`] again from its start.
 pub(crate) struct Recording(Option<Rc<Source>>);
 
+/// The task that sends what was left of an [`Upload`] when its response began. Dropping this ends it.
+pub(crate) struct Remainder {
+    task: Option<JoinHandle<Result<(), Flaw>>>,
+    source: Weak<Source>,
+}
+
 pub(super) struct Source {
     body: RefCell<Incoming>,
     client: Rc<Client>,
     attempt: Cell<u8>,
     /// All that has been read, while that is wanted and small.
     tape: RefCell<Option<(Vec<Bytes>, usize)>>,
-    /// Hyper sends the client `100 Continue` when the body is first read, so reading waits for the app's.
-    gate: RefCell<Option<Pin<Box<dyn Future<Output = ()>>>>>,
+    /// The client gets `100 Continue` when the body is first read, so reading waits for the app's.
+    gate: RefCell<Option<Pin<Box<Sleep>>>>,
     pub(super) moved: Cell<Instant>,
     pub(super) awaits_client: Cell<bool>,
     pub(super) is_broken: Cell<bool>,
@@ -51,7 +62,6 @@ impl Upload {
         if body.is_end_stream() {
             return Self::default();
         }
-        client.upload_began();
         let source = Source {
             body: body.into(),
             client: client.clone(),
@@ -65,19 +75,29 @@ impl Upload {
         Self { source: Some(source.into()), ..Self::default() }
     }
 
-    /// Holds back `request`'s body until the app asks for it.
-    pub(super) fn await_continue(request: &mut Request<Self>) {
-        let Some(source) = &request.body().source else { return };
-        let asked = Arc::new(Notify::new());
-        let heard = asked.clone();
-        source.gate.replace(Some(Box::pin(async move {
-            let _ = tokio::time::timeout(CONTINUE_AFTER, heard.notified()).await;
-        })));
-        hyper::ext::on_informational(request, move |interim| {
-            if interim.status() == StatusCode::CONTINUE {
-                asked.notify_one();
-            }
-        });
+    /// Holds back the body until the app asks for it.
+    pub(crate) fn hold(&self) {
+        self.source.iter().for_each(|source| drop(source.gate.replace(Some(Box::pin(sleep(CONTINUE_AFTER))))));
+    }
+
+    pub(crate) fn release(&self) {
+        self.source.iter().for_each(|source| drop(source.gate.take()));
+    }
+
+    /// Whether the client is still waiting to be asked for the body.
+    pub(crate) fn is_held(&self) -> bool {
+        self.source.as_ref().is_some_and(|source| source.gate.borrow().is_some())
+    }
+
+    /// Sends the rest in a task of its own, so that a client which does not read yet can still write.
+    pub(crate) fn finish<F>(self, send: impl FnOnce(Self) -> F) -> Remainder
+    where
+        F: Future<Output = Result<(), Flaw>> + 'static,
+    {
+        Remainder {
+            source: self.source.as_ref().map(Rc::downgrade).unwrap_or_default(),
+            task: Some(spawn_local(send(self))),
+        }
     }
 
     pub(crate) fn record(&self) -> Recording {
@@ -100,13 +120,36 @@ impl Recording {
     }
 }
 
-impl Source {
-    /// Whether the client is still waiting to be asked for the body.
-    pub(super) fn is_held(&self) -> bool {
-        self.gate.borrow().is_some()
+impl Remainder {
+    /// Ready if the upload has broken off.
+    pub(super) fn poll_failure(&mut self, cx: &mut Context<'_>) -> Poll<Flaw> {
+        let Some(task) = &mut self.task else { return Poll::Pending };
+        let result = ready!(Pin::new(task).poll(cx));
+        self.task = None;
+        result.ok().and_then(Result::err).map_or(Poll::Pending, Poll::Ready)
     }
 
-    fn poll_frame(&self, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+    /// Lets the upload go on after its response, for as long as it moves.
+    pub(crate) fn outlive_response(mut self) {
+        spawn_local(async move {
+            let stalled = |source: Rc<Source>| source.moved.get() + source.client.stall_timeout();
+            while let Some(due) = self.source.upgrade().map(stalled).filter(|due| *due > Instant::now())
+                && let Some(task) = &mut self.task
+                && timeout_at(due, task).await.is_err()
+            {}
+            drop(self);
+        });
+    }
+}
+
+impl Drop for Remainder {
+    fn drop(&mut self) {
+        self.task.iter().for_each(JoinHandle::abort);
+    }
+}
+
+impl Source {
+    fn poll_frame(&self, cx: &mut Context<'_>) -> Poll<NextFrame> {
         let mut gate = self.gate.borrow_mut();
         if let Some(opening) = &mut *gate {
             ready!(opening.as_mut().poll(cx));
@@ -151,22 +194,21 @@ impl Source {
 impl Drop for Source {
     fn drop(&mut self) {
         self.client.upload_waits(false, self.awaits_client.get());
-        self.client.upload_ended();
     }
 }
 
 impl Body for Upload {
     type Data = Bytes;
-    type Error = BoxError;
+    type Error = Flaw;
 
-    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+    fn poll_frame(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<NextFrame> {
         if let Some(data) = self.replayed.pop() {
             return Poll::Ready(Some(Ok(Frame::data(data))));
         }
         match &self.source {
             None => Poll::Ready(None),
-            Some(source) if source.attempt.get() == self.attempt => source.poll_frame(cx).map_err(Into::into),
-            Some(_) => Poll::Ready(Some(Err("the request has moved to another connection".into()))),
+            Some(source) if source.attempt.get() == self.attempt => source.poll_frame(cx),
+            Some(_) => Poll::Ready(Some(Err(Flaw::Form("the request has moved to another connection")))),
         }
     }
 
@@ -174,8 +216,11 @@ impl Body for Upload {
         self.replayed.is_empty() && self.source.as_ref().is_none_or(|source| source.body.borrow().is_end_stream())
     }
 
-    /// Unknown unless empty: the head's own `Content-Length` or `Transfer-Encoding` sets the framing.
     fn size_hint(&self) -> SizeHint {
-        if self.is_end_stream() { SizeHint::with_exact(0) } else { SizeHint::default() }
+        match &self.source {
+            None => SizeHint::with_exact(0),
+            Some(source) if self.replayed.is_empty() => source.body.borrow().size_hint(),
+            Some(_) => SizeHint::default(),
+        }
     }
 }

@@ -5,13 +5,12 @@ use std::{convert::Infallible, future::ready, rc::Rc, sync::Arc, time::Duration}
 use bytes::Bytes;
 use http::{HeaderValue, Method, Request, Response, StatusCode, header};
 use http_body_util::Full;
-use hyper::body::Incoming;
 use tracing_appender::non_blocking::ErrorCounter;
 use weirgate::{Node, Problem};
 
 use crate::{
     Config, Error, Logs, Timeouts,
-    server::{Client, Crew, Server, Settings},
+    server::{Client, Crew, Incoming, Server, Settings},
 };
 
 const MOST_CONNECTIONS: usize = 256;

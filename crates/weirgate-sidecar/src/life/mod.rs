@@ -17,7 +17,7 @@ use weirgate::Node;
 
 use self::{child::Child, health::Health, signals::Signals};
 use crate::{
-    Config, Error, Logs,
+    Config, Error, Logs, Protocol,
     egress::Egress,
     forward::{Forwarder, Origin},
     net::{Certificate, Dialer, Port, Verifier},
@@ -74,11 +74,7 @@ async fn live(
     let mut child = Child::start(&config.command)?;
     // The app may need to call out before it is healthy.
     let egress = egress_port.map(|port| start_egress(config, port, &node)).transpose()?;
-    let pooling = upstream::Settings {
-        protocol: config.protocol,
-        timeouts: config.timeouts,
-        max_header_size: config.max_header_size,
-    };
+    let pooling = pooling(config, config.protocol);
     let inbound = start_inbound(config, certificate.clone(), &node, &dialer, pooling)?;
     let mut health = Health::new(Upstream::new(dialer, pooling), config.health.clone(), node.clone());
     health.check().await;
@@ -155,6 +151,10 @@ fn dialer(config: &Config) -> Result<Arc<Dialer>, Error> {
     Ok(Arc::new(Dialer { target, tls, timeout: config.timeouts.connect }))
 }
 
+fn pooling(config: &Config, protocol: Protocol) -> upstream::Settings {
+    upstream::Settings { protocol, timeouts: config.timeouts, max_header_size: config.max_header_size }
+}
+
 /// The settings of a listener with no TLS and no tunnels. It raises the limit on descriptors as far as it goes.
 fn plain_settings(config: &Config) -> server::Settings {
     // A quarter of the descriptors is left for connections to the app.
@@ -172,9 +172,9 @@ fn plain_settings(config: &Config) -> server::Settings {
 }
 
 fn start_egress(config: &Config, port: Port, node: &Node) -> Result<(Port, Server), Error> {
-    let (address, node, timeouts) = (port.address, node.clone(), config.timeouts);
+    let (address, node, pooling) = (port.address, node.clone(), pooling(config, Protocol::Auto));
     let server = Server::start(server::Settings { takes_connect: true, ..plain_settings(config) }, move || {
-        let egress = Rc::new(Egress::new(address, node.clone(), timeouts));
+        let egress = Rc::new(Egress::new(address, node.clone(), pooling));
         move |client: &Rc<Client>| {
             let (egress, client) = (egress.clone(), client.clone());
             service_fn(move |request| egress.clone().answer(client.clone(), request))
@@ -207,8 +207,8 @@ fn start_inbound(
         move |client: &Rc<Client>| {
             let ip = client.address.ip();
             let origin = Origin::new(ip, client.is_secure(), node.trusts_proxy(ip));
-            let (forwarder, upstream) = (Rc::new(Forwarder { client: client.clone(), origin }), upstream.clone());
-            let forward = service_fn(move |request| forwarder.clone().forward(upstream.clone(), request));
+            let forwarder = Rc::new(Forwarder { client: client.clone(), origin, upstream: upstream.clone() });
+            let forward = service_fn(move |request| forwarder.clone().forward(request));
             node.inbound().peer(client.address).layer(forward)
         }
     })

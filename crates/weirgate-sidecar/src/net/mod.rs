@@ -16,16 +16,6 @@ pub(crate) use self::{
     wire::Wire,
 };
 
-/// Runs hyper's HTTP/2 tasks on the thread that made them.
-#[derive(Clone, Copy)]
-pub(crate) struct ThisThread;
-
-impl<F: Future + 'static> hyper::rt::Executor<F> for ThisThread {
-    fn execute(&self, task: F) {
-        tokio::task::spawn_local(task);
-    }
-}
-
 /// The most that an HTTP/1 connection buffers in each direction, and an HTTP/2 stream's window.
 pub(crate) const BUFFER: usize = 256 * 1024;
 /// The most streams on one HTTP/2 connection.

@@ -1,7 +1,6 @@
 //! A request's turn on its connection, from its head to the end of its response.
 
 use std::{
-    cell::RefCell,
     convert::Infallible,
     pin::Pin,
     rc::Rc,
@@ -9,14 +8,16 @@ use std::{
 };
 
 use bytes::Bytes;
-use http::{HeaderValue, Request, Response, StatusCode, Version, header::CONNECTION};
+use http::{Request, Response, Version};
 use http_body::{Body, Frame, SizeHint};
 use http_body_util::{Either, Full};
-use hyper::body::Incoming;
 use pin_project::pin_project;
 
-use super::{Client, access, intake};
-use crate::BoxError;
+use super::{Client, Incoming, access, intake};
+use crate::{
+    BoxError,
+    message::{Flaw, NextFrame},
+};
 
 /// A connection's service. It is always ready.
 pub(crate) trait Handler: Unpin + 'static {
@@ -39,11 +40,6 @@ where
     }
 }
 
-pub(super) struct Answerer<H> {
-    client: Rc<Client>,
-    handler: RefCell<H>,
-}
-
 #[pin_project]
 pub(super) struct Answer<F> {
     #[pin]
@@ -62,7 +58,7 @@ pub(super) struct Reply<B> {
     #[pin]
     body: Either<B, Full<Bytes>>,
     turn: Turn,
-    failure: Option<BoxError>,
+    failure: Option<Box<Flaw>>,
 }
 
 /// Keeps a request in its client's counts.
@@ -73,58 +69,49 @@ struct Turn {
     entry: Option<Box<access::Entry>>,
 }
 
-impl<H> Answerer<H> {
-    pub(super) fn new(client: &Rc<Client>, handler: H) -> Self {
-        Self { client: client.clone(), handler: handler.into() }
-    }
-}
-
-impl<H: Handler> hyper::service::Service<Request<Incoming>> for Answerer<H> {
-    type Response = Response<Reply<H::Body>>;
-    type Error = Infallible;
-    type Future = Answer<H::Future>;
-
-    fn call(&self, mut request: Request<Incoming>) -> Self::Future {
-        let turn = Some(Turn::begin(&self.client, &request));
-        match intake::admit(&mut request, &self.client) {
-            Ok(()) => Answer { source: Source::Handler(self.handler.borrow_mut().handle(request)), turn },
-            Err(problem) => {
-                self.client.end_after_response();
-                Answer { source: Source::Intake(problem.response(weirgate::is_grpc(request.headers())).into()), turn }
-            }
+/// Gives `request` to `handler`, unless its form is at fault.
+pub(super) fn answer<H: Handler>(
+    client: &Rc<Client>,
+    handler: &mut H,
+    mut request: Request<Incoming>,
+) -> Answer<H::Future> {
+    let turn = Some(Turn::begin(client, &request));
+    match intake::admit(&mut request, client) {
+        Ok(()) => Answer { source: Source::Handler(handler.handle(request)), turn },
+        Err(problem) => {
+            client.end_after_response();
+            Answer { source: Source::Intake(problem.response(weirgate::is_grpc(request.headers())).into()), turn }
         }
     }
 }
 
 impl<F: Future<Output = Result<Response<B>, Infallible>>, B: Body> Future for Answer<F> {
-    type Output = Result<Response<Reply<B>>, Infallible>;
+    type Output = Response<Reply<B>>;
 
+    #[inline]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let this = self.project();
-        let (mut response, is_sized) = match this.source.project() {
+        let response = match this.source.project() {
             SourceProjection::Handler(future) => {
-                let response = ready!(future.poll(cx))?;
-                let is_sized = response.body().size_hint().exact().is_some();
-                (response.map(Either::Left), is_sized)
+                let Ok(response) = ready!(future.poll(cx));
+                response.map(Either::Left)
             }
-            SourceProjection::Intake(response) => {
-                (std::mem::take(&mut **response).map(Full::new).map(Either::Right), true)
-            }
+            SourceProjection::Intake(response) => std::mem::take(&mut **response).map(Full::new).map(Either::Right),
         };
         let mut turn = this.turn.take().expect("a future is not polled once it is done");
-        turn.answer(&mut response, is_sized);
-        Poll::Ready(Ok(response.map(|body| Reply { body, turn, failure: None })))
+        turn.answer(&response);
+        Poll::Ready(response.map(|body| Reply { body, turn, failure: None }))
     }
 }
 
 impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Body for Reply<B> {
     type Data = Bytes;
-    type Error = BoxError;
+    type Error = Flaw;
 
-    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, BoxError>>> {
+    fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<NextFrame> {
         let this = self.project();
         if let Some(failure) = this.failure.take() {
-            return Poll::Ready(Some(Err(failure)));
+            return Poll::Ready(Some(Err(*failure)));
         }
         let polled = this.body.poll_frame(cx);
         this.turn.await_app(polled.is_pending());
@@ -133,9 +120,9 @@ impl<B: Body<Data = Bytes, Error: Into<BoxError>>> Body for Reply<B> {
                 this.turn.note(&frame);
                 Poll::Ready(Some(Ok(frame)))
             }
-            // Hyper discards what it has not written when a body fails, so it gets one more chance to write.
+            // A reset discards what its stream has not written, so the connection gets one more chance to write.
             Some(Err(failure)) => {
-                *this.failure = Some(failure);
+                *this.failure = Some(Flaw::from(failure).into());
                 cx.waker().wake_by_ref();
                 Poll::Pending
             }
@@ -157,31 +144,19 @@ impl Turn {
         client.answering.update(|count| count + 1);
         client.head_began.set(None);
         client.unanswered.set(true);
-        client.sent_body.set(!request.body().is_end_stream());
-        client.is_http10.set(request.version() == Version::HTTP_10);
         let entry = client.settings().access_log.then(|| access::Entry::new(request, client.address).into());
         let mut turn = Self { client: client.clone(), version: request.version(), awaiting_app: false, entry };
         turn.await_app(true);
         turn
     }
 
-    fn answer<B>(&mut self, response: &mut Response<B>, is_sized: bool) {
+    fn answer<B>(&mut self, response: &Response<B>) {
         self.await_app(false);
         self.client.stir();
         self.client.unanswered.set(false);
         if let Some(entry) = &mut self.entry {
             entry.head(response);
         }
-        if self.version == Version::HTTP_2 || response.status() == StatusCode::SWITCHING_PROTOCOLS {
-            return;
-        }
-        let is_last = self.client.ending.get() || self.client.crew.is_draining();
-        if is_last {
-            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
-        }
-        // Hyper promises an HTTP/1.0 client to keep its connection unless the response is HTTP/1.0 too.
-        let closes_http10 = self.version == Version::HTTP_10 && (is_last || !is_sized);
-        *response.version_mut() = if closes_http10 { Version::HTTP_10 } else { Version::HTTP_11 };
     }
 
     fn note(&mut self, frame: &Frame<Bytes>) {

@@ -4,14 +4,14 @@ use std::{
     cell::{Cell, OnceCell},
     net::SocketAddr,
     sync::Arc,
-    task::Waker,
+    task::{Context, Waker},
     time::Duration,
 };
 
 use tokio::time::Instant;
 
 use super::{Crew, Settings};
-use crate::net::Wire;
+use crate::{message::http1::Spelling, net::Wire};
 
 const EVICT_IDLE_AFTER: Duration = Duration::from_secs(1);
 const EVICT_STALLED_AFTER: Duration = Duration::from_secs(5);
@@ -27,18 +27,14 @@ pub(crate) struct Client {
     pub(super) answering: Cell<u32>,
     /// Those of them that wait for the app, rather than for the client to read.
     pub(super) awaiting_app: Cell<u32>,
-    /// Request bodies that are still being relayed.
-    pub(super) uploads: Cell<u32>,
-    /// Those of them that wait for the client to send more.
+    /// Request bodies that wait for the client to send more.
     starved_uploads: Cell<u32>,
     /// When it became clear that the next request's head was on its way.
     pub(super) head_began: Cell<Option<Instant>>,
     /// The latest request has no response head yet.
     pub(super) unanswered: Cell<bool>,
-    /// The latest request had a body, some of which may be unread.
-    pub(super) sent_body: Cell<bool>,
-    /// The latest request was HTTP/1.0, where only a reset can show that a response is incomplete.
-    pub(super) is_http10: Cell<bool>,
+    /// How the app wrote the head of the latest response.
+    pub(super) spelling: Cell<Spelling>,
     pub(super) upload_broke: Cell<bool>,
     pub(super) ending: Cell<bool>,
     pub(super) tunnel: Cell<Option<Box<Wire>>>,
@@ -57,12 +53,10 @@ impl Client {
             task: OnceCell::new(),
             answering: 0.into(),
             awaiting_app: 0.into(),
-            uploads: 0.into(),
             starved_uploads: 0.into(),
             head_began: Some(now).into(),
             unanswered: false.into(),
-            sent_body: false.into(),
-            is_http10: false.into(),
+            spelling: Cell::default(),
             upload_broke: false.into(),
             ending: false.into(),
             tunnel: None.into(),
@@ -81,17 +75,20 @@ impl Client {
         self.tunnel.set(Some(app));
     }
 
+    /// Has an HTTP/1 connection spell the coming response as the app did.
+    pub(crate) fn spell(&self, spelling: Spelling) {
+        self.spelling.set(spelling);
+    }
+
+    /// Takes back what was noted of a response that will not be passed on.
+    pub(crate) fn forget_response(&self) {
+        self.spelling.take();
+        self.tunnel.take();
+    }
+
     /// Closes an HTTP/1 connection after the current response, with no wait for the rest of the request.
     pub(crate) fn end_after_response(&self) {
         self.ending.set(true);
-    }
-
-    pub(crate) fn upload_began(&self) {
-        self.uploads.update(|count| count + 1);
-    }
-
-    pub(crate) fn upload_ended(&self) {
-        self.uploads.update(|count| count - 1);
     }
 
     /// Notes whether an upload waits for the client, and whether it did before.
@@ -124,6 +121,10 @@ impl Client {
         (self.awaiting_app.get() <= starved && !self.is_cut()).then(|| self.last_stirred() + grace)
     }
 
+    pub(crate) fn stall_timeout(&self) -> Duration {
+        self.settings().timeouts.stall
+    }
+
     pub(super) fn settings(&self) -> &Settings {
         &self.crew.settings
     }
@@ -135,6 +136,11 @@ impl Client {
 
     pub(super) fn is_cut(&self) -> bool {
         self.is_cut.get()
+    }
+
+    /// Wakes the connection's task, unless that is the one that runs.
+    pub(super) fn wake_unless(&self, cx: &Context<'_>) {
+        self.task.get().filter(|task| !task.will_wake(cx.waker())).into_iter().for_each(Waker::wake_by_ref);
     }
 
     pub(super) fn wake(&self) {

@@ -1,10 +1,20 @@
 //! A connection from accept to close.
 
-use std::{future::poll_fn, pin::pin, rc::Rc, task::Poll, time::Duration};
+use std::{
+    cell::RefCell,
+    future::poll_fn,
+    io,
+    pin::{Pin, pin},
+    rc::Rc,
+    task::{Context, Poll, ready},
+    time::Duration,
+};
 
+use bytes::{Buf, Bytes};
 use http::StatusCode;
+use http_body_util::Full;
 use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
+    io::{AsyncWrite, AsyncWriteExt},
     net::TcpStream,
     time::{Instant, timeout},
 };
@@ -17,6 +27,7 @@ use super::{
 };
 use crate::{
     alarm::Alarm,
+    message::http1::{Framing, Outbox, Spelling},
     net::{Socket, Wire},
 };
 
@@ -39,49 +50,52 @@ pub(super) async fn serve<S: Site>(stream: TcpStream, client: &Rc<Client>, site:
             None => return,
         },
     };
-    let mut wire = Wire::new(socket);
-    let mut is_new = true;
-    loop {
-        match patiently(client, poll_fn(|cx| wire.poll_read_ahead(cx))).await {
+    let (mut wire, mut alarm) = (Wire::new(socket), Alarm::default());
+    while wire.ahead().len() < PREFACE.len() && PREFACE.starts_with(wire.ahead()) {
+        match poll_fn(|cx| poll_patiently(client, &mut alarm, cx, |cx| wire.poll_read_ahead(cx))).await {
             Some(Ok(1..)) => {}
-            None if !wire.ahead().is_empty() && !client.is_cut() => return Box::pin(time_out(wire, client)).await,
+            None if !wire.ahead().is_empty() && !client.is_cut() => return Box::pin(refuse(wire, late(client))).await,
             _ => return,
         }
-        if is_new && wire.ahead().starts_with(PREFACE) {
-            return Box::pin(http2::serve(wire, client, site.service(client))).await;
-        }
-        if is_new && PREFACE.starts_with(wire.ahead()) {
-            continue;
-        }
-        is_new = false;
-        let end;
-        (wire, end) = Box::pin(http1::serve(wire, client, site.service(client))).await;
-        match end {
-            End::Idle => {}
-            End::Close if matches!(wire.socket, Socket::Tcp(_)) => return,
-            End::Close | End::Linger => return Box::pin(linger(wire)).await,
-            End::Tunnel(app) => return Box::pin(tunnel(wire, app, client)).await,
-            End::Cut => return,
-        }
+    }
+    if wire.ahead().starts_with(PREFACE) {
+        drop(alarm);
+        return Box::pin(http2::serve(wire, client, site.service(client))).await;
+    }
+    let (wire, end) = http1::serve(wire, alarm, client, site.service(client)).await;
+    match end {
+        End::Close if matches!(wire.socket, Socket::Tcp(_)) => {}
+        End::Close | End::Linger => Box::pin(linger(wire)).await,
+        End::Refuse(problem) => Box::pin(refuse(wire, problem)).await,
+        End::Tunnel(app) => Box::pin(tunnel(wire, app, client)).await,
+        End::Reset => drop(wire.socket.tcp().map(TcpStream::set_zero_linger)),
+        End::Drop => {}
     }
 }
 
 /// Waits for `step` as long as a connection with no request in flight may last.
-async fn patiently<T>(client: &Client, step: impl Future<Output = T>) -> Option<T> {
-    let mut step = pin!(step);
-    let mut alarm = Alarm::default();
-    poll_fn(|cx| {
-        let due = head_due(client).unwrap_or_else(|| client.last_stirred() + client.settings().timeouts.idle);
-        let due = if client.crew.is_draining() { due.min(client.last_stirred() + DRAIN_GRACE) } else { due };
-        if client.is_cut() || head_due(client).is_some_and(|due| due <= Instant::now()) {
-            return Poll::Ready(None);
-        }
-        match step.as_mut().poll(cx) {
-            Poll::Pending => alarm.poll_until(cx, due).map(|()| None),
-            done => done.map(Some),
-        }
-    })
-    .await
+pub(super) async fn patiently<T>(client: &Client, step: impl Future<Output = T>) -> Option<T> {
+    let (mut step, mut alarm) = (pin!(step), Alarm::default());
+    poll_fn(|cx| poll_patiently(client, &mut alarm, cx, |cx| step.as_mut().poll(cx))).await
+}
+
+#[inline]
+pub(super) fn poll_patiently<T>(
+    client: &Client,
+    alarm: &mut Alarm,
+    cx: &mut Context<'_>,
+    step: impl FnOnce(&mut Context<'_>) -> Poll<T>,
+) -> Poll<Option<T>> {
+    if client.is_cut() {
+        return Poll::Ready(None);
+    }
+    if let Poll::Ready(done) = step(cx) {
+        return Poll::Ready(Some(done));
+    }
+    let last = client.last_stirred();
+    let due = head_due(client).unwrap_or(last + client.settings().timeouts.idle);
+    let due = if client.crew.is_draining() { due.min(last + DRAIN_GRACE) } else { due };
+    alarm.poll_until(cx, due).map(|()| None)
 }
 
 fn head_due(client: &Client) -> Option<Instant> {
@@ -89,14 +103,22 @@ fn head_due(client: &Client) -> Option<Instant> {
     client.head_began.get().map(|began| began + allowed)
 }
 
-async fn time_out(mut wire: Wire, client: &Client) {
+pub(super) fn late(client: &Client) -> Box<Problem> {
     let allowed = humantime::format_duration(client.settings().timeouts.head);
     let detail = format!("the request's head did not arrive within {allowed} (--head-timeout)");
-    let body = Problem::new(StatusCode::REQUEST_TIMEOUT, detail).response(false).into_body();
-    let head = "HTTP/1.1 408 Request Timeout\r\nconnection: close\r\ncontent-type: application/problem+json";
-    let message = [format!("{head}\r\ncontent-length: {}\r\n\r\n", body.len()).as_bytes(), &body].concat();
-    if timeout(LINGER_SILENCE, wire.write_all(&message)).await.is_ok() {
-        let _ = timeout(LINGER_SILENCE, linger(wire)).await;
+    Problem::new(StatusCode::REQUEST_TIMEOUT, detail).into()
+}
+
+/// Answers a request whose head could not be read.
+async fn refuse(wire: Wire, problem: Box<Problem>) {
+    let (mut head, body) = problem.response(false).into_parts();
+    head.headers.insert(http::header::CONNECTION, http::HeaderValue::from_static("close"));
+    let (wire, mut outbox, framing) = (RefCell::new(wire), Outbox::new(), Framing::Length(body.len() as u64));
+    outbox.response((head.version, head.status, head.headers), &Spelling::default(), framing, true);
+    let mut body = pin!(Full::new(body));
+    if let Ok(Ok(())) = timeout(LINGER_SILENCE, poll_fn(|cx| outbox.poll_send(body.as_mut(), &wire, cx))).await {
+        let patience = if head.status == StatusCode::REQUEST_TIMEOUT { LINGER_SILENCE } else { LINGER_AT_MOST };
+        let _ = timeout(patience, linger(wire.into_inner())).await;
     }
 }
 
@@ -105,10 +127,8 @@ async fn time_out(mut wire: Wire, client: &Client) {
 async fn linger(mut wire: Wire) {
     let _ = timeout(LINGER_AT_MOST, async {
         let _ = wire.shutdown().await;
-        let mut discarded = Vec::with_capacity(16 * 1024);
-        while let Ok(Ok(1..)) = timeout(LINGER_SILENCE, wire.read_buf(&mut discarded)).await {
-            discarded.clear();
-        }
+        let discard = async |wire: &mut Wire| poll_fn(|cx| wire.poll_take(cx, u64::MAX)).await.map(|data| data.len());
+        while let Ok(Ok(1..)) = timeout(LINGER_SILENCE, discard(&mut wire)).await {}
     })
     .await;
 }
@@ -116,5 +136,38 @@ async fn linger(mut wire: Wire) {
 async fn tunnel(mut wire: Wire, mut app: Box<Wire>, client: &Client) {
     client.answering.set(1);
     client.awaiting_app.set(1);
-    let _ = tokio::io::copy_bidirectional(&mut wire, &mut app).await;
+    let (mut up, mut down) = (Flow::default(), Flow::default());
+    let _ = poll_fn(|cx| match (up.poll(&mut wire, &mut app, cx)?, down.poll(&mut app, &mut wire, cx)?) {
+        (Poll::Ready(()), Poll::Ready(())) => Poll::Ready(io::Result::Ok(())),
+        _ => Poll::Pending,
+    })
+    .await;
+}
+
+/// One direction of a tunnel. It holds no buffer while it waits.
+#[derive(Default)]
+struct Flow {
+    held: Bytes,
+    is_draining: bool,
+    has_ended: bool,
+}
+
+impl Flow {
+    fn poll(&mut self, from: &mut Wire, to: &mut Wire, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut to = Pin::new(to);
+        while !self.is_draining {
+            while !self.held.is_empty() {
+                self.held.advance(ready!(to.as_mut().poll_write(cx, &self.held))?);
+            }
+            self.held = Bytes::new();
+            ready!(to.as_mut().poll_flush(cx))?;
+            self.held = ready!(from.poll_take(cx, u64::MAX))?;
+            self.is_draining = self.held.is_empty();
+        }
+        if !self.has_ended {
+            ready!(to.poll_shutdown(cx))?;
+            self.has_ended = true;
+        }
+        Poll::Ready(Ok(()))
+    }
 }

@@ -1,223 +1,201 @@
-//! HTTP/1 with a client: hyper speaks it, and a watch beside it sees to what hyper leaves open.
-//!
-//! Hyper and its buffers are kept only while requests come close together.
+//! HTTP/1 with a client: one request after another, all in the connection's task.
 
 use std::{
-    cell::RefCell,
     future::poll_fn,
-    io::{self, IoSlice},
-    pin::Pin,
+    ops::ControlFlow::{self, Break, Continue},
+    pin::{Pin, pin},
     rc::Rc,
     task::{Context, Poll, ready},
-    time::Duration,
 };
 
-use hyper::server::conn::http1::Builder;
-use hyper_util::rt::TokioIo;
-use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
-    time::Instant,
-};
+use http::{HeaderValue, Method, Response, StatusCode, Version, header::CONNECTION, response};
+use http_body::Body;
+use tokio::time::Instant;
+use weirgate::Problem;
 
 use super::{
     Client,
-    answer::{Answerer, Handler},
+    answer::{Answer, Handler, answer},
+    connection::{late, poll_patiently},
+    line::Line,
+    watch::Watch,
 };
 use crate::{
     alarm::Alarm,
-    fields::MOST_FIELDS,
-    net::{BUFFER, Wire},
+    message::{
+        Flaw, declared_length,
+        http1::{Framing, Setback, poll_request},
+    },
+    net::Wire,
 };
 
-const PARK_AFTER: Duration = Duration::from_millis(250);
-/// When a client stops sending in mid-response, nothing tells whether it still reads. This much silence decides.
-const GONE_AFTER: Duration = Duration::from_secs(2);
-const FIRST_LOOK: Duration = Duration::from_millis(2);
-const RAREST_LOOK: Duration = Duration::from_secs(1);
-
+/// What becomes of the connection.
 pub(super) enum End {
-    /// Between requests, or in a head that is slow to come.
-    Idle,
     Close,
     /// The client may still be sending.
     Linger,
+    /// A request's head could not be read.
+    Refuse(Box<Problem>),
     Tunnel(Box<Wire>),
-    Cut,
+    /// It is closed with no more ado.
+    Drop,
+    /// What has been sent must not pass for a whole response.
+    Reset,
 }
 
-/// The wire, as hyper and the watch share it.
-struct Line {
-    wire: Wire,
-    /// Hyper has nothing left to write.
-    flushed: bool,
-    wrote: bool,
-    /// The first byte of the next response has been sent already.
-    probed: bool,
+/// What of a request, and later of its response, bears on the connection.
+struct Exchange {
+    version: Version,
+    is_head: bool,
+    is_connect: bool,
+    had_body: bool,
+    keeps_alive: bool,
+    runs_to_close: bool,
 }
 
-struct Lent<'a>(&'a RefCell<Line>);
+pub(super) async fn serve<H: Handler>(wire: Wire, alarm: Alarm, client: &Rc<Client>, mut handler: H) -> (Wire, End) {
+    let line = Line::new(wire, client);
+    let mut watch = Watch::new(client, &line, alarm);
+    let end = loop {
+        let mut answer = pin!(None);
+        let next = poll_fn(|cx| poll_next(&mut watch, &line, client, &mut handler, answer.as_mut(), cx));
+        let mut exchange = match next.await {
+            Ok(exchange) => exchange,
+            Err(end) => break end,
+        };
 
-struct Watch<'a> {
-    client: &'a Client,
-    line: &'a RefCell<Line>,
-    began: Instant,
-    alarm: Alarm,
-    hang_up: Option<HangUp>,
-}
-
-/// The client has stopped sending: it has either left, or closed its half and waits for the response.
-struct HangUp {
-    at: Instant,
-    next_look: Instant,
-    patience: Duration,
-}
-
-pub(super) async fn serve(wire: Wire, client: &Rc<Client>, service: impl Handler) -> (Wire, End) {
-    let limit = client.settings().max_header_size;
-    let line = RefCell::new(Line { wire, flushed: true, wrote: false, probed: false });
-    let mut connection = Builder::new()
-        .half_close(true)
-        .preserve_header_case(true)
-        .header_read_timeout(None)
-        .max_headers(MOST_FIELDS)
-        .max_header_size(limit)
-        .max_buf_size(BUFFER.max(limit))
-        .serve_connection(TokioIo::new(Lent(&line)), Answerer::new(client, service));
-    let mut watch = Watch { client, line: &line, began: Instant::now(), alarm: Alarm::default(), hang_up: None };
-    client.head_began.update(|began| began.or(Some(watch.began)));
-    let end = poll_fn(|cx| {
-        // Seen before hyper runs, so that the app is not blamed for the response that this breaks.
-        let gave_up = client.upload_broke.take() && (line.borrow().wire.has_ended() || !client.unanswered.get());
-        if gave_up || client.is_cut() {
-            return Poll::Ready(End::Cut);
-        }
-        match Pin::new(&mut connection).poll(cx) {
-            Poll::Pending => watch.poll(cx),
-            Poll::Ready(Ok(())) => Poll::Ready(match client.tunnel.take() {
-                Some(app) => End::Tunnel(app),
-                None if client.sent_body.get() || client.crew.is_draining() => End::Linger,
-                None => End::Close,
-            }),
-            Poll::Ready(Err(error)) => {
-                tracing::debug!(client = %client.address, "connection ended: {error}");
-                Poll::Ready(if error.is_parse() { End::Linger } else { End::Cut })
-            }
-        }
-    })
-    .await;
-    let was_answering = client.answering.get() > 0 || !line.borrow().flushed;
-    let unparsed = connection.into_parts().read_buf;
-    drop(watch);
-    let mut wire = line.into_inner().wire;
-    match end {
-        End::Idle => {
-            wire.unread(&unparsed[unparsed.iter().take_while(|byte| b"\r\n".contains(byte)).count()..]);
-            let began = client.head_began.get().unwrap_or_else(Instant::now);
-            client.head_began.set((!wire.ahead().is_empty()).then_some(began));
-        }
-        End::Tunnel(_) => wire.unread(&unparsed),
-        End::Cut if was_answering || client.is_http10.get() => drop(wire.socket.tcp().map(|tcp| tcp.set_zero_linger())),
-        End::Close if !unparsed.is_empty() => return (wire, End::Linger),
-        _ => {}
-    }
-    (wire, end)
-}
-
-impl Watch<'_> {
-    fn poll(&mut self, cx: &mut Context<'_>) -> Poll<End> {
-        let (client, mut line) = (self.client, self.line.borrow_mut());
-        if std::mem::take(&mut line.wrote) {
-            client.stir();
-        }
-        let last = client.last_stirred().max(self.began);
-        let stalled = last + client.settings().timeouts.stall;
-        if client.answering.get() == 0 && line.flushed {
-            if client.ending.get() {
-                return Poll::Ready(End::Linger);
-            }
-            return match client.uploads.get() {
-                0 => self.alarm.poll_until(cx, last + PARK_AFTER).map(|()| End::Idle),
-                _ => self.alarm.poll_until(cx, stalled).map(|()| End::Cut),
+        let mut body = pin!(None);
+        let is_answered = poll_fn(|cx| {
+            let pending = answer.as_mut().as_pin_mut().expect("it was set above");
+            let Some(response) = ready!(watch.poll_beside(cx, |_, cx| pending.poll(cx))) else {
+                return Poll::Ready(false);
             };
-        }
-        if client.awaiting_app.get() == 0 || !line.flushed {
-            return self.alarm.poll_until(cx, stalled).map(|()| End::Cut);
-        }
-        if line.wire.ahead().is_empty() {
-            match ready!(line.wire.poll_read_ahead(cx)) {
-                Ok(0) => return self.poll_hang_up(cx, &mut line, last).map(|()| End::Cut),
-                Ok(_) => cx.waker().wake_by_ref(),
-                Err(_) => return Poll::Ready(End::Cut),
-            }
-        }
-        Poll::Pending
-    }
-
-    /// Ready once the client is known to have left.
-    ///
-    /// A close and a half-close look alike until we send something, when only the first brings a reset. Every
-    /// response begins with `H`, so that byte can go ahead to find out.
-    fn poll_hang_up(&mut self, cx: &mut Context<'_>, line: &mut Line, last: Instant) -> Poll<()> {
-        let hang_up = self.hang_up.get_or_insert_with(|| {
-            let mut wire = Pin::new(&mut line.wire);
-            line.probed =
-                self.client.unanswered.get() && matches!(wire.as_mut().poll_write(cx, b"H"), Poll::Ready(Ok(1)));
-            let _ = wire.poll_flush(cx);
-            let patience = if line.probed { self.client.settings().timeouts.stall } else { GONE_AFTER };
-            HangUp { at: Instant::now(), next_look: Instant::now(), patience }
+            // This lets go of a request's body that will not be read.
+            answer.set(None);
+            let (head, reply) = Response::into_parts(response);
+            exchange.write_head(head, reply.size_hint().exact(), &mut watch, cx);
+            body.set(Some(reply));
+            Poll::Ready(true)
         });
-        loop {
-            ready!(self.alarm.poll_until(cx, hang_up.next_look));
-            let now = Instant::now();
-            let is_reset = line.wire.socket.tcp().is_some_and(|tcp| !matches!(tcp.take_error(), Ok(None)));
-            let silence = now - last.max(hang_up.at);
-            if is_reset || (silence >= hang_up.patience && !self.client.unanswered.get()) {
-                return Poll::Ready(());
+        if !is_answered.await {
+            break End::Reset;
+        }
+
+        let sent = poll_fn(|cx| {
+            let body = body.as_mut().as_pin_mut().expect("it was set above");
+            watch.poll_beside(cx, |outbox, cx| outbox.poll_send(body, &line.wire, cx))
+        });
+        match sent.await {
+            Some(Ok(())) => body.set(None),
+            Some(Err(Setback::Body(flaw))) if !exchange.runs_to_close => {
+                tracing::debug!(client = %client.address, "a response broke off: {flaw}");
+                break End::Drop;
             }
-            hang_up.next_look = now + silence.clamp(FIRST_LOOK, RAREST_LOOK);
+            _ => break End::Reset,
         }
+        if let Break(end) = poll_fn(|cx| exchange.poll_end(&mut watch, cx)).await {
+            break end;
+        }
+    };
+    drop(watch);
+    (line.into_wire(), end)
+}
+
+/// Waits for a request's head, and gives the request to the handler.
+#[inline]
+fn poll_next<H: Handler>(
+    watch: &mut Watch<'_>,
+    line: &Rc<Line>,
+    client: &Rc<Client>,
+    handler: &mut H,
+    mut pending: Pin<&mut Option<Answer<H::Future>>>,
+    cx: &mut Context<'_>,
+) -> Poll<Result<Exchange, End>> {
+    let request = poll_patiently(client, &mut watch.alarm, cx, |cx| {
+        let mut wire = line.wire.borrow_mut();
+        let polled = poll_request(&mut wire, cx, client.settings().max_header_size);
+        if polled.is_pending() && !wire.ahead().is_empty() {
+            client.head_began.update(|began| began.or_else(|| Some(Instant::now())));
+        }
+        polled
+    });
+    let request = match ready!(request) {
+        Some(Ok(request)) => request,
+        None if !line.wire.borrow().ahead().is_empty() && !client.is_cut() => Err(End::Refuse(late(client)))?,
+        Some(Err(flaw)) if !flaw.is_closure() => Err(End::Refuse(unreadable(&flaw)))?,
+        _ => Err(End::Drop)?,
+    };
+    let keeps_alive = request.body().keeps_alive;
+    let request = request.map(|terms| line.body(terms));
+    let exchange = Exchange {
+        version: request.version(),
+        is_head: request.method() == Method::HEAD,
+        is_connect: request.method() == Method::CONNECT,
+        had_body: line.is_lent(),
+        keeps_alive,
+        runs_to_close: false,
+    };
+    watch.begin_request();
+    pending.set(Some(answer(client, handler, request)));
+    Poll::Ready(Ok(exchange))
+}
+
+impl Exchange {
+    /// `size` is the body's, if that is known.
+    fn write_head(&mut self, head: response::Parts, size: Option<u64>, watch: &mut Watch<'_>, cx: &mut Context<'_>) {
+        let (client, response::Parts { status, mut headers, .. }) = (watch.client, head);
+        let switches = status == StatusCode::SWITCHING_PROTOCOLS || (self.is_connect && status.is_success());
+        let framing = match size {
+            _ if switches || matches!(status.as_u16(), 100..200 | 204 | 304) => Framing::Absent,
+            _ if self.is_head => {
+                let length = declared_length(&headers).ok().flatten().or(size.filter(|size| *size > 0));
+                length.map_or(Framing::Absent, Framing::Length)
+            }
+            Some(size) => Framing::Length(size),
+            None if self.version == Version::HTTP_11 => Framing::Chunked,
+            None => Framing::UntilClose,
+        };
+        self.runs_to_close = framing == Framing::UntilClose;
+        if watch.line.is_stuck(cx) {
+            client.end_after_response();
+        }
+        self.keeps_alive &= !(self.runs_to_close || client.ending.get() || client.crew.is_draining());
+        match (self.version, self.keeps_alive) {
+            _ if switches => {}
+            (Version::HTTP_11, false) => drop(headers.insert(CONNECTION, HeaderValue::from_static("close"))),
+            (Version::HTTP_10, true) => drop(headers.insert(CONNECTION, HeaderValue::from_static("keep-alive"))),
+            _ => {}
+        }
+        watch.outbox.response((self.version, status, headers), &client.spelling.take(), framing, !self.is_head);
+    }
+
+    /// After the response, waits for what is left of the request.
+    fn poll_end(&self, watch: &mut Watch<'_>, cx: &mut Context<'_>) -> Poll<ControlFlow<End>> {
+        let (client, line) = (watch.client, watch.line);
+        if let Some(app) = client.tunnel.take() {
+            return Poll::Ready(Break(End::Tunnel(app)));
+        }
+        if line.is_lent() && !client.ending.get() {
+            let lost = watch.poll_beside(cx, |_, _| Poll::<()>::Pending);
+            return lost.map(|_| Break(End::Drop));
+        }
+        Poll::Ready(if client.ending.get() || line.is_stuck(cx) {
+            Break(End::Linger)
+        } else if self.keeps_alive {
+            Continue(())
+        } else if self.had_body || client.crew.is_draining() || !line.wire.borrow().ahead().is_empty() {
+            Break(End::Linger)
+        } else {
+            Break(End::Close)
+        })
     }
 }
 
-impl AsyncRead for Lent<'_> {
-    fn poll_read(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0.borrow_mut().wire).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Lent<'_> {
-    fn poll_write(self: Pin<&mut Self>, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
-        self.poll_write_vectored(cx, &[IoSlice::new(buf)])
-    }
-
-    fn poll_write_vectored(
-        self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bufs: &[IoSlice<'_>],
-    ) -> Poll<io::Result<usize>> {
-        let mut line = self.0.borrow_mut();
-        line.flushed = false;
-        if std::mem::take(&mut line.probed) {
-            return Poll::Ready(Ok(1));
-        }
-        let written = Pin::new(&mut line.wire).poll_write_vectored(cx, bufs);
-        line.wrote |= written.is_ready();
-        written
-    }
-
-    fn is_write_vectored(&self) -> bool {
-        true
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        let mut line = self.0.borrow_mut();
-        let flushed = Pin::new(&mut line.wire).poll_flush(cx);
-        line.flushed = flushed.is_ready();
-        flushed
-    }
-
-    /// How the connection closes is decided once hyper has given it back.
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
+fn unreadable(flaw: &Flaw) -> Box<Problem> {
+    let status = match flaw {
+        Flaw::TooLarge(_) => StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+        Flaw::LongTarget => StatusCode::URI_TOO_LONG,
+        _ => StatusCode::BAD_REQUEST,
+    };
+    Problem::new(status, format!("the request cannot be read: {flaw}")).into()
 }

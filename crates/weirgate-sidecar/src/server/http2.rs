@@ -2,40 +2,51 @@
 
 use std::{future::poll_fn, pin::pin, rc::Rc, task::Poll, time::Duration};
 
-use hyper::server::conn::http2::Builder;
-use hyper_util::rt::TokioIo;
+use bytes::Bytes;
+use h2::{
+    Reason, RecvStream,
+    server::{Builder, SendResponse},
+};
+use http::{Method, Request, Response, header::CONTENT_LENGTH};
+use http_body::Body;
 use tokio::time::Instant;
 
 use super::{
-    Client,
-    answer::{Answerer, Handler},
+    Client, Incoming,
+    answer::{Handler, answer},
+    connection::patiently,
 };
 use crate::{
     alarm::Alarm,
     fields::http2_list_size,
-    net::{BUFFER, CONNECTION_WINDOW, STREAMS, ThisThread, Wire},
+    message::http2::{Outflow, add_date},
+    net::{BUFFER, CONNECTION_WINDOW, STREAMS, Wire},
 };
 
 /// How long a client with no stream open has to acknowledge a GOAWAY.
 const GOODBYE_WITHIN: Duration = Duration::from_secs(2);
 
-pub(super) async fn serve(wire: Wire, client: &Rc<Client>, service: impl Handler) {
+pub(super) async fn serve(wire: Wire, client: &Rc<Client>, mut handler: impl Handler) {
     let settings = client.settings();
-    let connection = Builder::new(ThisThread)
+    let handshake = Builder::new()
         .max_concurrent_streams(STREAMS)
         .max_pending_accept_reset_streams(STREAMS as usize)
-        .initial_stream_window_size(BUFFER as u32)
+        .initial_window_size(BUFFER as u32)
         .initial_connection_window_size(CONNECTION_WINDOW)
-        .max_send_buf_size(BUFFER)
+        .max_send_buffer_size(BUFFER)
         .max_header_list_size(http2_list_size(settings.max_header_size))
-        .serve_connection(TokioIo::new(wire), Answerer::new(client, service));
-    let mut connection = pin!(connection);
+        .handshake(wire);
+    let Some(Ok(mut connection)) = Box::pin(patiently(client, handshake)).await else { return };
     let mut alarm = Alarm::default();
     let mut goodbye: Option<Instant> = None;
     poll_fn(|cx| {
         loop {
-            if client.is_cut() || connection.as_mut().poll(cx).is_ready() {
+            if client.is_cut() {
                 return Poll::Ready(());
+            }
+            while let Poll::Ready(next) = connection.poll_accept(cx) {
+                let Some(Ok((request, respond))) = next else { return Poll::Ready(()) };
+                begin(client, &mut handler, request, respond);
             }
             let last = client.last_stirred();
             if goodbye.is_some() || !(client.crew.is_draining() || client.refused) {
@@ -50,9 +61,43 @@ pub(super) async fn serve(wire: Wire, client: &Rc<Client>, service: impl Handler
                     return Poll::Ready(());
                 }
             }
-            connection.as_mut().graceful_shutdown();
+            connection.graceful_shutdown();
             goodbye = Some(Instant::now());
         }
     })
     .await;
+}
+
+/// Gives a stream a task of its own.
+fn begin(
+    client: &Rc<Client>,
+    handler: &mut impl Handler,
+    request: Request<RecvStream>,
+    mut respond: SendResponse<Bytes>,
+) {
+    let is_head = request.method() == Method::HEAD;
+    let mut answer = Box::pin(answer(client, handler, Incoming::over_http2(request)));
+    tokio::task::spawn_local(async move {
+        // First, so that the app is not blamed for the response that a reset breaks.
+        let answered = poll_fn(|cx| match respond.poll_reset(cx) {
+            Poll::Ready(_) => Poll::Ready(None),
+            Poll::Pending => answer.as_mut().poll(cx).map(Some),
+        });
+        let (stream, body) = {
+            let Some((mut head, body)) = answered.await.map(Response::into_parts) else { return };
+            drop(answer);
+            add_date(&mut head.headers);
+            let has_ended = body.is_end_stream();
+            if !has_ended && let Some(length) = body.size_hint().exact() {
+                head.headers.entry(CONTENT_LENGTH).or_insert_with(|| length.into());
+            }
+            match respond.send_response(Response::from_parts(head, ()), has_ended || is_head) {
+                Ok(_) if has_ended || is_head => return,
+                Ok(stream) => (stream, body),
+                Err(_) => return respond.send_reset(Reason::INTERNAL_ERROR),
+            }
+        };
+        let (mut outflow, mut body) = (Outflow::new(stream, Reason::INTERNAL_ERROR), pin!(body));
+        poll_fn(|cx| outflow.poll_send(body.as_mut(), cx)).await;
+    });
 }

@@ -7,10 +7,9 @@ use http::{
     header::{COOKIE, HOST, TE, UPGRADE},
 };
 use http_body::Body;
-use hyper::body::Incoming;
 use weirgate::Problem;
 
-use super::{Client, Settings};
+use super::{Client, Incoming, Settings};
 use crate::fields::{Hop, MOST_FIELDS, items, join};
 
 /// A field's colon, space and line end.

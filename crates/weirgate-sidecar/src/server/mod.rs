@@ -8,7 +8,10 @@ mod client;
 mod connection;
 mod http1;
 mod http2;
+mod incoming;
 mod intake;
+mod line;
+mod watch;
 mod worker;
 
 use std::{
@@ -25,11 +28,11 @@ use std::{
 use tokio::sync::{mpsc, oneshot};
 use tokio_rustls::TlsAcceptor;
 
-pub(crate) use self::client::Client;
 use self::{
     answer::Handler,
     worker::{Order, Worker},
 };
+pub(crate) use self::{client::Client, incoming::Incoming};
 use crate::{Error, Timeouts, Upgrade};
 
 /// What one worker does with requests: it makes a handler for each connection.

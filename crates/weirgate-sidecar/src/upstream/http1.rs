@@ -1,4 +1,4 @@
-//! A pool of HTTP/1.1 connections.
+//! A pool of HTTP/1.1 connections. A connection has no task: whoever waits for the response drives it.
 
 use std::{
     cell::{Cell, RefCell},
@@ -7,146 +7,251 @@ use std::{
     pin::Pin,
     rc::Rc,
     sync::Arc,
+    task::{Context, Poll, Waker, ready},
+    time::Duration,
 };
 
-use http::{Request, Response, StatusCode, Version};
-use hyper::{
-    body::Incoming,
-    client::conn::http1::{Builder, SendRequest},
-};
-use hyper_util::rt::TokioIo;
-use tokio::{sync::oneshot, task::spawn_local};
+use http::{Response, StatusCode, Version};
+use http_body::SizeHint;
+use tokio::task::{coop::unconstrained, spawn_local};
 
-use super::{
-    Settings,
-    replay::{Replay, Replaying},
-};
+use super::Settings;
 use crate::{
-    fields::MOST_FIELDS,
-    forward::{Fault, Upload},
-    net::{BUFFER, Dialer, Wire},
+    forward::{Channel, Download, Fault, Flow, Remainder, Upload},
+    message::{
+        Flaw, NextFrame,
+        http1::{Decoder, Framing, Outbox, Setback, Terms, poll_response},
+    },
+    net::{Dialer, Wire},
+    server::Client,
 };
 
-/// Idle connections are looked over this many times in their lifetime, which spares each request the clock.
+/// Idle connections are looked over at least this many times in their lifetime, which spares each request the clock.
 const SWEEPS: u32 = 4;
+/// An app that closes an idle connection may be waiting for us to do the same.
+const RAREST_SWEEP: Duration = Duration::from_millis(250);
 
 pub(crate) struct Pool {
     dialer: Arc<Dialer>,
     settings: Settings,
-    /// The longest idle first, each with the sweep before which it came back.
-    idle: RefCell<VecDeque<(Rc<Link>, u64)>>,
-    sweep: Cell<u64>,
+    /// The longest idle first, each with the time that sweeps had counted when it came back.
+    idle: RefCell<VecDeque<(Rc<Link>, Duration)>>,
+    swept: Cell<Duration>,
     is_sweeping: Cell<bool>,
 }
 
-/// A connection. Its own task puts it back in the pool when both its request and its response have ended.
+/// A request whose head is in its outbox.
+pub(crate) struct Outgoing {
+    pub(crate) outbox: Outbox,
+    pub(crate) upload: Upload,
+    /// The client waits for `100 Continue`.
+    pub(crate) expects: bool,
+    pub(crate) is_idempotent: bool,
+    pub(crate) is_head: bool,
+    /// The connection may go on to serve another request.
+    pub(crate) may_share: bool,
+}
+
+/// A response's body that is still coming.
+pub(crate) struct Reading {
+    link: Option<Rc<Link>>,
+    decoder: Decoder,
+}
+
+/// A connection. It goes back to the pool when both its request and its response have ended well.
 struct Link {
-    /// Taking this closes the connection.
-    sender: RefCell<Option<SendRequest<Upload>>>,
-    is_lent: Cell<bool>,
-    replay: Rc<Cell<Replay>>,
-    /// Where the socket goes when the connection stops speaking HTTP, if its request offered an upgrade.
-    heir: Cell<Option<oneshot::Sender<Box<Wire>>>>,
+    pool: Rc<Pool>,
+    wire: RefCell<Wire>,
+    sending: Cell<Sending>,
+    is_reading: Cell<bool>,
+    is_reusable: Cell<bool>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sending {
+    UnderWay,
+    Done,
+    /// A write has failed. Reading tells the rest: the app may have answered before it closed.
+    Failed,
 }
 
 impl Pool {
     pub(super) fn new(dialer: Arc<Dialer>, settings: Settings) -> Rc<Self> {
-        Rc::new(Self { dialer, settings, idle: RefCell::default(), sweep: 0.into(), is_sweeping: false.into() })
+        let (idle, swept, is_sweeping) = Default::default();
+        Rc::new(Self { dialer, settings, idle, swept, is_sweeping })
     }
 
-    /// Sends `request`. If it offers an upgrade, `switched` is where the connection goes after a 101.
+    /// Sends `request`, and once more if a pooled connection closes under it and that is safe (RFC 9112, section
+    /// 9.3.1). `client` is told how the response was spelled, and given the connection after a 101.
     pub(crate) async fn send(
         self: &Rc<Self>,
-        mut request: Request<Upload>,
-        switched: Option<&mut Option<Box<Wire>>>,
-    ) -> Result<Response<Incoming>, Fault> {
+        request: &mut Outgoing,
+        client: Option<&Client>,
+    ) -> Result<Response<Download>, Fault> {
+        let mut pooled = self.claim();
         loop {
-            let pooled = self.idle.borrow_mut().pop_back();
-            let (link, replay) = match pooled {
-                Some((link, _)) if request.method().is_idempotent() => (link, Replay::IfUnanswered),
-                Some((link, _)) => (link, Replay::IfUnwritten),
-                None => (Box::pin(self.open()).await?, Replay::Never),
+            let is_pooled = pooled.is_some();
+            let link = match pooled.take() {
+                Some(link) => link,
+                None => Box::pin(self.open()).await?,
             };
-            link.replay.set(replay);
-            link.is_lent.set(true);
-            let (heir, legacy) = switched.is_some().then(oneshot::channel).unzip();
-            link.heir.set(heir);
-            let sent = match &mut *link.sender.borrow_mut() {
-                Some(sender) => sender.try_send_request(request),
-                None => continue,
-            };
-            match sent.await {
-                Ok(response) => {
-                    if response.status() == StatusCode::SWITCHING_PROTOCOLS
-                        && let Some((switched, legacy)) = switched.zip(legacy)
-                    {
-                        *switched = legacy.await.ok();
-                    }
-                    return Ok(response);
-                }
-                Err(mut error) => match error.take_message() {
-                    Some(unsent) if replay != Replay::Never => request = unsent,
-                    _ => return Err(Fault::Exchange(error.into_error())),
-                },
+            request.outbox.keep(is_pooled && request.is_idempotent);
+            if std::mem::take(&mut request.expects) {
+                request.upload.hold();
+            }
+            link.sending.set(Sending::UnderWay);
+            let mut has_heard = false;
+            match poll_fn(|cx| link.poll_head(request, &mut has_heard, cx)).await {
+                Ok(response) => return Ok(link.receive(response, request, client)),
+                Err(flaw) if is_pooled && flaw.is_closure() && !has_heard && request.outbox.rewind() => {}
+                Err(flaw) => return Err(Fault::Exchange(flaw)),
             }
         }
+    }
+
+    fn claim(&self) -> Option<Rc<Link>> {
+        let mut idle = self.idle.borrow_mut();
+        std::iter::from_fn(|| idle.pop_back()).map(|(link, _)| link).find(|link| link.is_silent())
     }
 
     async fn open(self: &Rc<Self>) -> Result<Rc<Link>, Fault> {
-        let socket = self.dialer.dial(Some(Version::HTTP_11)).await.map_err(Fault::Connect)?;
-        let replay = Rc::new(Cell::new(Replay::Never));
-        let limit = self.settings.max_header_size;
-        let (sender, mut connection) = Builder::new()
-            .preserve_header_case(true)
-            // RFC 9112, sections 5.1 and 5.2: a proxy mends these two.
-            .allow_spaces_after_header_name_in_responses(true)
-            .allow_obsolete_multiline_headers_in_responses(true)
-            .max_headers(MOST_FIELDS)
-            .max_header_size(limit)
-            .max_buf_size(BUFFER.max(limit))
-            .handshake(TokioIo::new(Replaying::new(socket, self.dialer.clone(), replay.clone())))
-            .await
-            .map_err(Fault::Exchange)?;
-        let link = Rc::new(Link { sender: Some(sender).into(), is_lent: false.into(), replay, heir: None.into() });
-        let (pool, own) = (self.clone(), link.clone());
-        spawn_local(async move {
-            let _ = poll_fn(|cx| {
-                let polled = Pin::new(&mut connection).poll(cx);
-                if own.is_lent.get() && own.sender.borrow().as_ref().is_some_and(SendRequest::is_ready) {
-                    pool.take_back(&own);
-                }
-                polled
-            })
-            .await;
-            own.sender.take();
-            if let Some(heir) = own.heir.take() {
-                let parts = connection.into_parts();
-                let mut wire = Wire::new(parts.io.into_inner().into_socket());
-                wire.unread(&parts.read_buf);
-                let _ = heir.send(wire.into());
-            }
-        });
-        Ok(link)
-    }
-
-    fn take_back(self: &Rc<Self>, link: &Rc<Link>) {
-        link.is_lent.set(false);
-        link.replay.set(Replay::Never);
-        self.idle.borrow_mut().push_back((link.clone(), self.sweep.get()));
-        if !self.is_sweeping.replace(true) {
-            spawn_local(self.clone().close_idle());
-        }
+        let wire = Wire::new(self.dialer.dial(Some(Version::HTTP_11)).await.map_err(Fault::Connect)?).into();
+        let (is_reading, is_reusable) = Default::default();
+        Ok(Rc::new(Link { pool: self.clone(), wire, sending: Sending::Done.into(), is_reading, is_reusable }))
     }
 
     async fn close_idle(self: Rc<Self>) {
+        let lifetime = self.settings.timeouts.pool;
+        let period = RAREST_SWEEP.min(lifetime / SWEEPS);
         while self.is_sweeping.get() {
-            tokio::time::sleep(self.settings.timeouts.pool / SWEEPS).await;
-            self.sweep.update(|sweep| sweep + 1);
-            let mut idle = self.idle.borrow_mut();
-            while let Some((link, _)) = idle.pop_front_if(|(_, since)| *since + u64::from(SWEEPS) <= self.sweep.get()) {
-                link.sender.take();
-            }
-            self.is_sweeping.set(!idle.is_empty());
+            tokio::time::sleep(period).await;
+            self.swept.update(|swept| swept + period);
+            let sweep = || {
+                let mut idle = self.idle.borrow_mut();
+                idle.retain(|(link, since)| *since + lifetime > self.swept.get() && link.is_silent());
+                self.is_sweeping.set(!idle.is_empty());
+            };
+            unconstrained(async { sweep() }).await;
         }
+    }
+}
+
+impl Link {
+    /// Whether the app has neither closed the connection nor sent what nobody asked for.
+    fn is_silent(&self) -> bool {
+        self.wire.borrow_mut().poll_read_ahead(&mut Context::from_waker(Waker::noop())).is_pending()
+    }
+
+    fn poll_head(
+        &self,
+        request: &mut Outgoing,
+        has_heard: &mut bool,
+        cx: &mut Context<'_>,
+    ) -> Poll<Result<Response<Terms>, Flaw>> {
+        loop {
+            if let Poll::Ready(Err(flaw)) = self.poll_send(&mut request.outbox, &mut request.upload, cx) {
+                // It is the client's body that broke, and another connection would not mend it.
+                *has_heard = true;
+                return Poll::Ready(Err(flaw));
+            }
+            let mut wire = self.wire.borrow_mut();
+            let head = ready!(poll_response(&mut wire, cx, self.pool.settings.max_header_size));
+            *has_heard |= head.is_ok() || !wire.ahead().is_empty();
+            match head.as_ref().map(|response| response.status().as_u16()) {
+                Ok(100) => request.upload.release(),
+                Ok(102..200) => {}
+                _ => return Poll::Ready(head),
+            }
+        }
+    }
+
+    /// Fails only if the body does.
+    fn poll_send(&self, outbox: &mut Outbox, upload: &mut Upload, cx: &mut Context<'_>) -> Poll<Result<(), Flaw>> {
+        if self.sending.get() == Sending::UnderWay {
+            self.sending.set(match ready!(outbox.poll_send(Pin::new(upload), &self.wire, cx)) {
+                Ok(()) => Sending::Done,
+                Err(Setback::Wire) => Sending::Failed,
+                Err(Setback::Body(flaw)) => return Poll::Ready(Err(flaw)),
+            });
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    fn receive(
+        self: Rc<Self>,
+        response: Response<Terms>,
+        request: &mut Outgoing,
+        client: Option<&Client>,
+    ) -> Response<Download> {
+        let (head, Terms { framing, keeps_alive, spelling, .. }) = response.into_parts();
+        client.inspect(|client| client.spell(spelling));
+        let upload = std::mem::take(&mut request.upload);
+        if head.status == StatusCode::SWITCHING_PROTOCOLS {
+            if let Some((link, client)) = Rc::into_inner(self).zip(client) {
+                client.tunnel_to(link.wire.into_inner().into());
+            }
+            return Response::from_parts(head, Download::whole(Default::default(), None));
+        }
+        let framing = if request.is_head { Framing::Absent } else { framing };
+        self.is_reusable.set(request.may_share && keeps_alive && framing != Framing::UntilClose);
+        self.is_reading.set(true);
+        let is_wanted = self.sending.get() == Sending::UnderWay && (head.status.is_success() || !upload.is_held());
+        let upload = is_wanted.then(|| self.clone().send_rest(&mut request.outbox, upload));
+        let decoder = Decoder::new(framing);
+        let whole = decoder.take_whole(&mut self.wire.borrow_mut());
+        let body = match whole {
+            Some(bytes) => {
+                self.end_reading();
+                Download::whole(bytes, upload)
+            }
+            None => {
+                let channel = Channel::Http1(Reading { link: Some(self), decoder });
+                Download::Flowing(Flow { channel, upload }.into())
+            }
+        };
+        Response::from_parts(head, body)
+    }
+
+    fn send_rest(self: Rc<Self>, outbox: &mut Outbox, upload: Upload) -> Remainder {
+        let mut outbox = std::mem::replace(outbox, Outbox::new());
+        outbox.keep(false);
+        upload.finish(|mut upload| async move {
+            poll_fn(|cx| self.poll_send(&mut outbox, &mut upload, cx)).await?;
+            self.rejoin_pool();
+            Ok(())
+        })
+    }
+
+    fn end_reading(self: Rc<Self>) {
+        self.is_reading.set(false);
+        self.rejoin_pool();
+    }
+
+    fn rejoin_pool(self: Rc<Self>) {
+        let is_done = self.sending.get() == Sending::Done && !self.is_reading.get();
+        if is_done && self.is_reusable.get() && self.wire.borrow().ahead().is_empty() {
+            let pool = self.pool.clone();
+            pool.idle.borrow_mut().push_back((self, pool.swept.get()));
+            if !pool.is_sweeping.replace(true) {
+                spawn_local(pool.close_idle());
+            }
+        }
+    }
+}
+
+impl Reading {
+    pub(crate) fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<NextFrame> {
+        let Some(link) = &self.link else { return Poll::Ready(None) };
+        let polled = self.decoder.poll_frame(&mut link.wire.borrow_mut(), cx, link.pool.settings.max_header_size);
+        self.link.take_if(|_| self.decoder == Decoder::Done).into_iter().for_each(Link::end_reading);
+        polled
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.link.is_none()
+    }
+
+    pub(crate) fn size_hint(&self) -> SizeHint {
+        self.decoder.size_hint()
     }
 }

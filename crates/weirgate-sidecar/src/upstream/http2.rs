@@ -2,27 +2,31 @@
 
 use std::{
     cell::RefCell,
-    error::Error,
     future::poll_fn,
     pin::Pin,
-    rc::{Rc, Weak},
+    rc::Rc,
     sync::Arc,
-    time::Duration,
+    task::{Context, Poll, Waker},
 };
 
-use http::{Request, Response, Version};
-use hyper::{
-    body::Incoming,
-    client::conn::http2::{Builder, Connection, SendRequest},
+use bytes::Bytes;
+use h2::{
+    Reason,
+    client::{Builder, SendRequest},
 };
-use hyper_util::rt::TokioIo;
+use http::{Request, Response, Version};
+use http_body::Body;
 use tokio::sync::Mutex;
 
 use super::Settings;
 use crate::{
     fields::http2_list_size,
-    forward::{Fault, Upload},
-    net::{BUFFER, CONNECTION_WINDOW, Dialer, STREAMS, Socket, ThisThread},
+    forward::{Channel, Download, Fault, Flow, Upload},
+    message::{
+        Flaw,
+        http2::{Inflow, Outflow},
+    },
+    net::{BUFFER, CONNECTION_WINDOW, Dialer, STREAMS},
 };
 
 pub(crate) struct Pool {
@@ -35,11 +39,12 @@ pub(crate) struct Pool {
 
 /// A claim on one of a connection's streams. The claims are counted by counting the clones.
 #[derive(Clone)]
-pub(crate) struct Stream(Rc<Link>);
+pub(crate) struct Stream(Rc<RefCell<SendRequest<Bytes>>>);
 
-struct Link {
-    sender: RefCell<SendRequest<Upload>>,
-    connection: Weak<RefCell<Connection<TokioIo<Socket>, Upload, ThisThread>>>,
+/// A try that got no response.
+struct Failure {
+    error: h2::Error,
+    was_sent: bool,
 }
 
 impl Pool {
@@ -49,36 +54,35 @@ impl Pool {
 
     /// Sends `request`, and once more if the app says that it did not begin on it (RFC 9113, section 8.7), or closes a
     /// pooled connection under an idempotent one.
-    pub(crate) async fn send(&self, request: Request<Upload>) -> Result<(Response<Incoming>, Stream), Fault> {
+    pub(crate) async fn send(&self, request: Box<Request<Upload>>) -> Result<Response<Download>, Fault> {
         let (head, upload) = request.into_parts();
         let (spare_head, spare_upload) = (head.clone(), upload.record());
         let pooled = self.claim();
         let is_repeatable = pooled.is_some() && head.method.is_idempotent();
         let stream = self.or_open(pooled).await?;
-        let sent = stream.0.sender.borrow_mut().try_send_request(Request::from_parts(head, upload));
-        let error = match sent.await {
+        let Failure { error, was_sent } = match stream.exchange(Request::from_parts(head, ()), upload).await {
             Ok(response) => {
                 spare_upload.discard();
-                return Ok((response, stream));
+                return Ok(response);
             }
-            Err(error) => error,
+            Err(failure) => failure,
         };
-        let cause = error.error().source().and_then(|cause| cause.downcast_ref::<h2::Error>());
-        let is_refused = cause.is_some_and(|cause| {
-            cause.reason() == Some(h2::Reason::REFUSED_STREAM) || (cause.is_go_away() && cause.is_remote())
-        });
-        let is_unprocessed = is_refused || error.message().is_some();
-        let is_closed = cause.is_none_or(|cause| !cause.is_reset());
+        let is_refused = error.reason() == Some(Reason::REFUSED_STREAM) || (error.is_go_away() && error.is_remote());
+        let (is_unprocessed, is_closed) = (is_refused || !was_sent, !error.is_reset());
         if is_unprocessed || is_closed {
             self.links.borrow_mut().retain(|link| !Rc::ptr_eq(&link.0, &stream.0));
         }
         let Some(upload) = (is_unprocessed || (is_closed && is_repeatable)).then(|| spare_upload.rewind()).flatten()
         else {
-            return Err(Fault::Exchange(error.into_error()));
+            return Err(Fault::Exchange(error.into()));
         };
         let stream = self.or_open(self.claim()).await?;
-        let sent = stream.0.sender.borrow_mut().send_request(Request::from_parts(spare_head, upload));
-        Ok((sent.await.map_err(Fault::Exchange)?, stream))
+        let again = Box::pin(stream.exchange(Request::from_parts(spare_head, ()), upload));
+        again.await.map_err(|failure| Fault::Exchange(failure.error.into()))
+    }
+
+    pub(super) fn has_streams(&self) -> bool {
+        self.links.borrow().iter().any(|link| link.claims() > 0)
     }
 
     fn claim(&self) -> Option<Stream> {
@@ -103,36 +107,60 @@ impl Pool {
             return Ok(stream);
         }
         let socket = self.dialer.dial(Some(Version::HTTP_2)).await.map_err(Fault::Connect)?;
-        // The app's settings come first, so that no stream is queued behind a limit that we did not know.
-        let (sender, connection) = Builder::new(ThisThread)
+        let (sender, mut connection) = Builder::new()
+            .enable_push(false)
             .initial_max_send_streams(0)
-            .initial_stream_window_size(BUFFER as u32)
+            .initial_window_size(BUFFER as u32)
             .initial_connection_window_size(CONNECTION_WINDOW)
-            .max_send_buf_size(BUFFER)
+            .max_send_buffer_size(BUFFER)
             .max_concurrent_reset_streams(STREAMS as usize)
             .max_header_list_size(http2_list_size(self.settings.max_header_size))
-            .handshake(TokioIo::new(socket))
+            .handshake(socket)
             .await
-            .map_err(Fault::Exchange)?;
-        let connection = Rc::new(RefCell::new(connection));
-        let stream = Stream(Rc::new(Link { sender: sender.into(), connection: Rc::downgrade(&connection) }));
-        tokio::task::spawn_local(poll_fn(move |cx| Pin::new(&mut *connection.borrow_mut()).poll(cx)));
-        // Hyper has no event for their arrival.
-        let mut pause = Duration::ZERO;
-        while stream.limit() == Some(0) {
-            tokio::time::sleep(pause).await;
-            pause += Duration::from_micros(200);
-        }
+            .map_err(|error| Fault::Exchange(error.into()))?;
+        // The app's settings come first, so that no stream is queued behind a limit that we did not know.
+        poll_fn(|cx| match Pin::new(&mut connection).poll(cx) {
+            Poll::Ready(ended) => Poll::Ready(Err(Fault::Exchange(ended.err().map_or(Flaw::Closed, Flaw::from)))),
+            Poll::Pending if sender.current_max_send_streams() > 0 => Poll::Ready(Ok(())),
+            Poll::Pending => Poll::Pending,
+        })
+        .await?;
+        tokio::task::spawn_local(connection);
+        let stream = Stream(Rc::new(sender.into()));
         self.links.borrow_mut().push(stream.clone());
         Ok(stream)
     }
 }
 
 impl Stream {
-    /// How many streams the connection may carry, unless it has closed.
+    async fn exchange(&self, head: Request<()>, mut upload: Upload) -> Result<Response<Download>, Failure> {
+        let has_body = !upload.is_end_stream();
+        // A handle refuses a second request while its first waits to open, so each request has its own.
+        let sent = self.0.borrow().clone().send_request(head, !has_body);
+        let (mut response, stream) = sent.map_err(|error| Failure { error, was_sent: false })?;
+        let mut outflow = has_body.then(|| Outflow::new(stream, Reason::CANCEL));
+        let response = poll_fn(|cx| {
+            outflow.take_if(|outflow| outflow.poll_send(Pin::new(&mut upload), cx).is_ready());
+            Pin::new(&mut response).poll(cx)
+        });
+        let (head, body) = response.await.map_err(|error| Failure { error, was_sent: true })?.into_parts();
+        let upload = outflow.map(|mut outflow| {
+            upload.finish(|mut upload| poll_fn(move |cx| outflow.poll_send(Pin::new(&mut upload), cx).map(Ok)))
+        });
+        let body = if body.is_end_stream() {
+            Download::whole(Bytes::new(), upload)
+        } else {
+            let channel = Channel::Http2 { inflow: Inflow::new(body, &head.headers), _claim: self.clone() };
+            Download::Flowing(Flow { channel, upload }.into())
+        };
+        Ok(Response::from_parts(head, body))
+    }
+
+    /// How many streams the connection may carry, unless it has closed or is closing.
     fn limit(&self) -> Option<usize> {
-        let connection = self.0.connection.upgrade().filter(|_| !self.0.sender.borrow().is_closed())?;
-        Some(connection.borrow().current_max_send_streams().min(STREAMS as usize))
+        let mut sender = self.0.borrow_mut();
+        let is_open = matches!(sender.poll_ready(&mut Context::from_waker(Waker::noop())), Poll::Ready(Ok(())));
+        is_open.then(|| sender.current_max_send_streams().min(STREAMS as usize))
     }
 
     fn claims(&self) -> usize {

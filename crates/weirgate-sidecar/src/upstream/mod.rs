@@ -2,11 +2,13 @@
 
 mod http1;
 mod http2;
-mod replay;
 
 use std::{rc::Rc, sync::Arc};
 
-pub(crate) use self::http2::Stream;
+pub(crate) use self::{
+    http1::{Outgoing, Reading},
+    http2::Stream,
+};
 use crate::{Protocol, Timeouts, logs::Throttle, net::Dialer};
 
 /// The most of a request that is kept so that it can be sent again.
@@ -31,5 +33,10 @@ impl Upstream {
     pub(crate) fn new(dialer: Arc<Dialer>, settings: Settings) -> Self {
         let (http1, http2) = (http1::Pool::new(dialer.clone(), settings), http2::Pool::new(dialer.clone(), settings));
         Self { dialer, settings, http1, http2, warnings: Throttle::default() }
+    }
+
+    /// Whether dropping this would cost a connection that has been used of late.
+    pub(crate) fn is_in_use(&self) -> bool {
+        Rc::strong_count(&self.http1) > 1 || self.http2.has_streams()
     }
 }
