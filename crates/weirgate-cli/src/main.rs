@@ -1,6 +1,7 @@
 //! The `weirgate` command: arguments in, output out.
 
 mod arguments;
+mod console;
 mod fleet;
 mod history;
 mod place;
@@ -30,6 +31,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Sidecar(Box<sidecar::Args>),
+    Console(Box<console::Args>),
     Rules(policy::rules::Args),
     Addresses(policy::addresses::Args),
     Instances(Box<fleet::instances::Args>),
@@ -45,6 +47,7 @@ fn main() -> ExitCode {
     let Cli { place, command } = arguments::parse();
     let result = match command {
         Command::Sidecar(args) => sidecar::run(*args, &place),
+        Command::Console(args) => block_on(console::run(*args, &place)),
         Command::Rules(args) => block_on(policy::rules::run(args, &place)),
         Command::Addresses(args) => block_on(policy::addresses::run(args, &place)),
         Command::Instances(args) => block_on(fleet::instances::run(*args, &place)),

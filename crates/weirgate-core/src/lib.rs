@@ -12,6 +12,7 @@ mod name;
 pub mod quantity;
 mod route_tree;
 pub mod rules;
+pub mod times;
 pub mod traffic;
 
 pub use answer::Problem;

@@ -3,6 +3,7 @@
 //! All logic is written once, above a narrow backend of hashes. Start from [`Store`].
 
 mod backend;
+pub mod console;
 mod error;
 mod key;
 pub mod registry;

@@ -166,7 +166,7 @@ async fn remove(registry: &Registry, filter: &Filter, wanted: &str, json: bool) 
 
 fn print_listings(listings: &[Listing], json: bool) -> io::Result<()> {
     if json {
-        let row = |Listing { record, last_heartbeat, heartbeats, revision }: &Listing| {
+        let row = |Listing { record, last_heartbeat, heartbeats, revision, .. }: &Listing| {
             let times = json!({"started": timestamp(record.started), "since": timestamp(record.since), "status": record.status});
             let beats = json!({"last_heartbeat": last_heartbeat.map(timestamp), "heartbeats": heartbeats, "revision": revision});
             joined([json!(record.instance), times, beats])

@@ -1,7 +1,7 @@
 //! `weirgate sidecar`.
 
 mod args;
-mod values;
+pub(crate) mod values;
 
 use std::{num::NonZeroUsize, process::ExitCode};
 

@@ -35,7 +35,7 @@ pub(super) fn public_address(text: &str) -> Result<SocketAddr> {
     address(text, Ipv4Addr::UNSPECIFIED)
 }
 
-pub(super) fn private_address(text: &str) -> Result<SocketAddr> {
+pub(crate) fn private_address(text: &str) -> Result<SocketAddr> {
     address(text, Ipv4Addr::LOCALHOST)
 }
 
@@ -66,7 +66,7 @@ pub(super) fn switch(text: &str) -> Result<bool> {
     }
 }
 
-pub(super) fn level(text: &str) -> Result<LevelFilter> {
+pub(crate) fn level(text: &str) -> Result<LevelFilter> {
     let level = text.trim().to_lowercase().replace("warning", "warn").parse();
     level.ok().context("write off, error, warn, info or debug")
 }

@@ -34,15 +34,25 @@ impl Registry {
 
     /// Each instance that is active or has lately been. One whose heartbeats have stopped is shown as expired.
     pub async fn listings(&self) -> Result<Vec<Listing>, Error> {
-        let services: Vec<Name> = self.services().await?.into_keys().collect();
-        let (records, beats, now) = tokio::try_join!(self.records(&services), self.beats(&services), self.now())?;
+        self.listings_of(&self.service_names().await?).await
+    }
+
+    /// The services that have had an instance in the last two days.
+    pub async fn service_names(&self) -> Result<Vec<Name>, Error> {
+        Ok(self.services().await?.into_keys().collect())
+    }
+
+    /// The [`listings`](Self::listings) of some services.
+    pub async fn listings_of(&self, services: &[Name]) -> Result<Vec<Listing>, Error> {
+        let (records, beats, now) = tokio::try_join!(self.records(services), self.beats(services), self.now())?;
         let listing = |mut record: Record| {
             let beat = beats.get(&record.instance.id);
             if let Some(deadline) = record.deadline(beat).filter(|deadline| *deadline < now) {
                 record = record.becoming(Status::Expired, deadline);
             }
             let (last_heartbeat, revision) = beat.map(|beat| (beat.at, beat.revision)).unzip();
-            Listing { record, last_heartbeat, heartbeats: beat.map_or(0, |beat| beat.count), revision }
+            let breakers = beat.map(|beat| beat.breakers.clone()).unwrap_or_default();
+            Listing { record, last_heartbeat, heartbeats: beat.map_or(0, |beat| beat.count), revision, breakers }
         };
         Ok(records.into_iter().flat_map(Records::into_values).map(listing).collect())
     }
@@ -216,7 +226,7 @@ pub(super) fn count_active(records: &Records) -> usize {
 }
 
 /// One damaged value does not hide the others. A newer format stops all, so that nothing is written over it.
-pub(super) fn decode_all<T: DeserializeOwned>(key: &Key, fields: &Fields) -> Result<BTreeMap<String, T>, Error> {
+pub(crate) fn decode_all<T: DeserializeOwned>(key: &Key, fields: &Fields) -> Result<BTreeMap<String, T>, Error> {
     let read = |(field, json): (&String, &Vec<u8>)| match decode(key, json) {
         Err(error @ Error::Damaged { .. }) => {
             tracing::warn!("{error}; its field {field:?} is passed over");

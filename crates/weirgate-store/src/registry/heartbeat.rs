@@ -5,7 +5,7 @@ use std::time::Duration;
 use weirgate_core::discovery::Instance;
 
 use super::{
-    Event, EventKind, Record, Registry, Status,
+    Breakers, Event, EventKind, Record, Registry, Status,
     catalog::{MEMORY, Records, decode_all},
     record::Beat,
 };
@@ -31,6 +31,7 @@ pub struct Heartbeat {
     pulse: Pulse,
     started: Option<u64>,
     last: Option<Beat>,
+    breakers: Breakers,
 }
 
 impl Default for Pulse {
@@ -42,7 +43,12 @@ impl Default for Pulse {
 impl Heartbeat {
     /// Nothing is written before the first [`beat`](Self::beat).
     pub fn new(registry: Registry, instance: Instance, pulse: Pulse) -> Self {
-        Self { registry, instance, pulse, started: None, last: None }
+        Self { registry, instance, pulse, started: None, last: None, breakers: Breakers::default() }
+    }
+
+    /// Has the following heartbeats tell of these breakers.
+    pub fn set_breakers(&mut self, breakers: Breakers) {
+        self.breakers = breakers;
     }
 
     /// Sends a heartbeat. If the store does not have the instance as active, registers it and returns true.
@@ -56,12 +62,13 @@ impl Heartbeat {
         let ttl = Some(pulse.ttl.as_millis() as u64);
         let record = Record { instance: instance.clone(), status: Status::Active, since: now, started, ttl };
 
-        let beat = Beat { at: now, count: self.last.map_or(0, |last| last.count) + 1, revision };
+        let count = self.last.as_ref().map_or(0, |last| last.count) + 1;
+        let beat = Beat { at: now, count, revision, breakers: self.breakers.clone() };
         let fields = [(instance.id.clone(), encode(&beat))].into();
         let mut writes =
             vec![Write::Set { key: registry.beats_key(&instance.service.service), fields, keep: Some(MEMORY) }];
         let stored = own.get(&instance.id);
-        let silence = self.last.map(|last| now.saturating_sub(last.at));
+        let silence = self.last.as_ref().map(|last| now.saturating_sub(last.at));
         let was_unhealthy = stored.is_some_and(|stored| stored.status == Status::Unhealthy);
         if !was_unhealthy && silence.is_some_and(|silence| u128::from(silence) > 2 * pulse.interval.as_millis()) {
             writes.push(registry.log(&Event { at: now, event: EventKind::Gap, gap: silence, record: record.clone() }));

@@ -3,8 +3,9 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
+use weirgate_core::Name;
 
-use super::{Listing, Record, Registry, Status, catalog::MEMORY};
+use super::{Breakers, Listing, Record, Registry, Status, catalog::MEMORY};
 use crate::{Error, backend::Write, key::Key, versioned::encode};
 
 const DAY: u64 = 86_400_000;
@@ -56,10 +57,39 @@ impl Registry {
             Status::Active => record.becoming(Status::Expired, record.since),
             _ => record,
         });
-        let past = ended.map(|record| Listing { record, last_heartbeat: None, heartbeats: 0, revision: None });
+        let past = ended.map(|record| Listing {
+            record,
+            last_heartbeat: None,
+            heartbeats: 0,
+            revision: None,
+            breakers: Breakers::default(),
+        });
         let latest: BTreeMap<_, _> =
             past.chain(current).map(|listing| (listing.record.instance.id.clone(), listing)).collect();
         Ok(latest.into_values().collect())
+    }
+
+    /// Each service's active instances at a time, or now. There is no answer from before the last two days.
+    pub async fn counts(&self, at: Option<u64>) -> Result<Option<BTreeMap<Name, usize>>, Error> {
+        let (listings, now) = tokio::try_join!(self.listings(), self.now())?;
+        let state = |record: Record, active: bool| (record.instance.id, (record.instance.service.service, active));
+        let current = listings.into_iter().map(|Listing { record, .. }| (record.status == Status::Active, record));
+        let mut states: BTreeMap<_, _> = current.map(|(active, record)| state(record, active)).collect();
+        if let Some(at) = at {
+            if u128::from(now.saturating_sub(at)) > MEMORY.as_millis() {
+                return Ok(None);
+            }
+            // Each later event is undone, and then the earlier ones, which are surer, have the last word.
+            let (earlier, later): (Vec<_>, Vec<_>) =
+                self.history().await?.into_iter().partition(|event| event.at <= at);
+            states.extend(later.into_iter().rev().map(|event| state(event.record, event.event != EventKind::Joined)));
+            let known = earlier.into_iter().map(|Event { record, .. }| (record.status == Status::Active, record));
+            let known: Vec<_> = known.filter(|(_, record)| states.contains_key(&record.instance.id)).collect();
+            states.extend(known.into_iter().map(|(active, record)| state(record, active)));
+        }
+        let mut counts = BTreeMap::new();
+        states.into_values().for_each(|(service, active)| *counts.entry(service).or_default() += usize::from(active));
+        Ok(Some(counts))
     }
 
     pub(super) fn log(&self, event: &Event) -> Write {

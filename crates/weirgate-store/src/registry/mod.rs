@@ -5,6 +5,7 @@
 //! follower of each namespace, the holder of a short lease, reads the heartbeats and expires the silent instances.
 
 mod catalog;
+mod graph;
 mod heartbeat;
 mod history;
 mod record;
@@ -14,9 +15,11 @@ mod sweeper;
 mod topology;
 
 pub use catalog::Registry;
+pub(crate) use catalog::decode_all;
+pub use graph::{Arrow, Graph, Vertex, VertexKind};
 pub use heartbeat::{Heartbeat, Pulse};
 pub use history::{Event, EventKind};
-pub use record::{Listing, Record, Status};
+pub use record::{Breakers, Listing, Record, Status};
 pub use roster::{Census, Roster};
 pub use sweeper::Sweeper;
 pub use topology::{Edge, EdgeKind, EdgeLog, NAMELESS};

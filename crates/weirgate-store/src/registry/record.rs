@@ -1,7 +1,10 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use weirgate_core::discovery::Instance;
+use weirgate_core::{
+    discovery::Instance,
+    engine::{BreakerState, RuleStatus},
+};
 
 use super::catalog::MEMORY;
 
@@ -51,13 +54,47 @@ pub struct Listing {
     pub heartbeats: u64,
     /// The revision of its rules that it runs.
     pub revision: Option<u64>,
+    /// Its breakers that were not closed.
+    pub breakers: Breakers,
 }
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+/// The ids of a node's breakers that are not closed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Breakers {
+    /// Those that refuse everything.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub open: Vec<String>,
+    /// Those that let only their probes through.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub half_open: Vec<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Beat {
     pub(super) at: u64,
     pub(super) count: u64,
     pub(super) revision: u64,
+    #[serde(flatten)]
+    pub(super) breakers: Breakers,
+}
+
+impl Breakers {
+    /// The most ids of each state that a heartbeat carries.
+    pub const MOST: usize = 200;
+
+    /// Those among a node's rules.
+    pub fn among(rules: &[RuleStatus]) -> Self {
+        let ids = |state: BreakerState| {
+            let found = rules.iter().filter(|rule| rule.breaker == Some(state));
+            found.take(Self::MOST).map(|rule| rule.tally.rule.clone()).collect()
+        };
+        Self { open: ids(BreakerState::Open), half_open: ids(BreakerState::HalfOpen) }
+    }
+
+    /// The ids of both states.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        self.open.iter().chain(&self.half_open)
+    }
 }
 
 impl Record {

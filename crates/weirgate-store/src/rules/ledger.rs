@@ -36,7 +36,7 @@ pub(super) struct Seen {
 }
 
 impl<E: Entry> Ledger<E> {
-    pub(super) fn new(store: &Store, key: impl Fn(String) -> Key) -> Self {
+    pub(crate) fn new(store: &Store, key: impl Fn(String) -> Key) -> Self {
         let (entries, revisions) = (key(E::SECTION.to_owned()), key(format!("{}:revisions", E::SECTION)));
         Self { store: store.clone(), entries, revisions, entry: PhantomData }
     }

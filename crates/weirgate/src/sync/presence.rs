@@ -3,9 +3,12 @@
 use std::{sync::atomic::Ordering, time::Duration};
 
 use tokio::time::{Instant, timeout_at};
-use weirgate_store::registry::{Heartbeat, Status};
+use weirgate_store::registry::{Breakers, Heartbeat, Status};
 
-use crate::state::{Job, Presence, State};
+use crate::{
+    clock,
+    state::{Job, Presence, State},
+};
 
 const RETRY: Duration = Duration::from_millis(500);
 
@@ -38,6 +41,7 @@ impl Registration<'_> {
             // From here on the store may have the instance, even if no reply comes.
             state.listed.send_replace(Some(status));
             let revision = state.vitals.lock().revision;
+            self.heartbeat.set_breakers(Breakers::among(&state.engine.statuses(clock::now())));
             let joined = state.observe(Job::Heartbeat, self.heartbeat.beat(revision).await);
             if joined == Some(true) {
                 state.edges_lost.store(true, Ordering::Relaxed);

@@ -1,0 +1,5 @@
+//! The web pages.
+
+pub(crate) fn router() -> axum::Router {
+    axum::Router::new()
+}
