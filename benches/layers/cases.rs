@@ -10,7 +10,7 @@ use http_body_util::Empty;
 use tower::{Layer, Service, ServiceBuilder, service_fn};
 use tower_governor::{GovernorLayer, governor::GovernorConfigBuilder};
 use tower_resilience_circuitbreaker::CircuitBreakerLayer;
-use weirgate::{Balance, Builder, Node};
+use weirgate::{Balance, Builder, Caller, Node};
 use weirgate_core::{Name, ServiceId, discovery::Claims};
 use weirgate_store::Store;
 
@@ -25,6 +25,9 @@ rules.cap = { kind = "limit", limit = "4000000000/4s", per = "caller" }
 rules.fuse = { kind = "breaker", failure_rate = "50%", min_requests = 100 }
 "#;
 
+/// 997 routes, each with a rule, by 10 callers.
+const SERIES: usize = 9970;
+
 type Cases = Result<Vec<Case>, Box<dyn Error>>;
 
 pub(crate) async fn inbound(folder: &Path) -> Cases {
@@ -35,7 +38,7 @@ pub(crate) async fn inbound(folder: &Path) -> Cases {
         .layer(CircuitBreakerLayer::builder().failure_rate_threshold(0.5).build()?)
         .service(app());
 
-    let node = builder("orders", folder).rules(RULES).start().await?;
+    let node = plain_node(folder).await?;
     let registry = Store::open(&store(folder))?.registry(&Name::default_namespace());
     let claims = Claims { caller: id("web")?, callee: id("orders")?, expires: registry.now().await? + 3_600_000 };
     let token = HeaderValue::try_from(registry.keyring().await?.sign(&claims, 0).ok_or("a secret")?)?;
@@ -51,20 +54,52 @@ pub(crate) async fn inbound(folder: &Path) -> Cases {
         )
     });
     let crowded = builder("crowded", folder).rules(RULES.to_owned() + &routed.collect::<String>()).start().await?;
-    let closed = builder("closed", folder).rules("rules.none = { kind = 'limit', limit = '0/s' }").start().await?;
+    let callers: Vec<Caller> = (0..10).map(|caller| format!("caller-{caller}").parse()).collect::<Result<_, _>>()?;
+    let of_series = move |series: usize, serial: usize| {
+        let mut request = incoming(&format!("/area{}/{serial}/items", series / 10));
+        request.extensions_mut().insert(callers[series % 10].clone());
+        request
+    };
+    let (evenly, mut dice) = (of_series.clone(), fastrand::Rng::with_seed(1));
+    // Each series once, so that all exist, and then Zipf's law.
+    let ranks: Vec<_> =
+        (0..SERIES).chain((0..20 * SERIES).map(|_| (SERIES as f64).powf(dice.f64()) as usize)).collect();
+
+    let closed = builder("closed", folder).rules("rules.none = { kind = 'limit', limit = '1/h' }").start().await?;
+    closed.inbound().layer(app()).call(order(0)).await?;
+    let shared = "rules.all = { kind = 'limit', limit = '4000000000/4s', scope = 'fleet' }";
+    let fleet = builder("fleet", folder).rules(RULES.to_owned() + shared).start().await?;
+    let paced = "rules.all = { kind = 'limit', limit = '1000000000/s', burst = 1000000, per = 'address' }";
+    let paced = builder("paced", folder).rules(RULES.to_owned() + paced).start().await?;
+    let layered = |node: &Node| node.inbound().layer(app());
     Ok(vec![
         Case::new("bare", app(), 200, order),
         Case::new(PEERS, peers, 200, |_| incoming("/orders/12345/items")),
-        Case::new("weirgate: whitelist, limit, breaker", node.inbound().layer(app()), 200, order),
-        Case::new("weirgate: the same, from a signed caller", node.inbound().layer(app()), 200, signed),
-        Case::new(
-            "weirgate: 1,000 rules, each request on the next of 997 routes",
-            crowded.inbound().layer(app()),
-            200,
-            |serial| incoming(&format!("/area{}/{serial}/items", serial % 997)),
-        ),
-        Case::new("weirgate: a refusal", closed.inbound().layer(app()), 429, order),
+        Case::new("weirgate: whitelist, limit, breaker", layered(&node), 200, order),
+        Case::new("  with a name in each path", layered(&node), 200, |serial| {
+            let name: String = serial.to_string().bytes().map(|digit| char::from(digit - b'0' + b'k')).collect();
+            incoming(&format!("/api/v2/users/{name}/avatar"))
+        }),
+        Case::new("  from a signed caller", layered(&node), 200, signed),
+        Case::new("  with a fair fleet limit as well", layered(&fleet), 200, order),
+        Case::new("  with a paced limit per address as well", layered(&paced), 200, order),
+        Case::new("  with 1,000 rules and 10,000 series, by Zipf's law", layered(&crowded), 200, move |serial| {
+            of_series(ranks[serial % ranks.len()] % SERIES, serial)
+        }),
+        Case::new("  the same, each series in turn", layered(&crowded), 200, move |serial| {
+            evenly(serial * 7919 % SERIES, serial)
+        }),
+        Case::new("weirgate: a refusal", layered(&closed), 429, order),
     ])
+}
+
+/// The bare service and the layer on one route, as one thread would run them.
+pub(crate) fn threaded(node: &Node) -> Vec<Case> {
+    vec![Case::new("bare", app(), 200, order), Case::new("weirgate", node.inbound().layer(app()), 200, order)]
+}
+
+pub(crate) async fn plain_node(folder: &Path) -> Result<Node, weirgate::Error> {
+    builder("orders", folder).rules(RULES).start().await
 }
 
 pub(crate) async fn outbound(folder: &Path) -> Cases {

@@ -11,10 +11,11 @@ use http::{Request, Response};
 use http_body::Body;
 use tower::Service;
 
-const ROUNDS: usize = 301;
+const ROUNDS: usize = 101;
 /// Requests are made ahead of the clock, in batches that stay in the cache.
 const BATCH: usize = 100;
-const BATCHES: usize = 10;
+/// A turn is long enough to come round to each of 10,000 series several times.
+const BATCHES: usize = 300;
 
 /// A name, and what times one batch.
 pub(crate) struct Case(&'static str, Box<dyn FnMut() -> f64>);
@@ -55,11 +56,12 @@ impl Case {
     }
 }
 
-/// Each case's median nanoseconds a request.
-pub(crate) fn race(mut cases: Vec<Case>) -> Vec<(&'static str, f64)> {
+/// Each case's median nanoseconds a request. `before_turn` is called before each turn is timed.
+pub(crate) fn race(mut cases: Vec<Case>, before_turn: impl Fn()) -> Vec<(&'static str, f64)> {
     let mut times = vec![Vec::new(); cases.len()];
     for _ in 0..ROUNDS {
         for (Case(_, batch), times) in cases.iter_mut().zip(&mut times) {
+            before_turn();
             times.push((0..BATCHES).map(|_| batch()).sum::<f64>() / BATCHES as f64);
         }
     }

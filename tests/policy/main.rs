@@ -27,5 +27,6 @@ mod enforcing;
 mod faults;
 mod registry;
 mod rig;
+mod sharing;
 mod signing;
 mod topology;

@@ -5,6 +5,7 @@ mod answer;
 pub mod discovery;
 pub mod document;
 pub mod engine;
+pub mod gate;
 pub mod history;
 pub mod meter;
 mod moment;
@@ -12,6 +13,7 @@ mod name;
 pub mod quantity;
 mod route_tree;
 pub mod rules;
+mod segment;
 pub mod times;
 pub mod traffic;
 

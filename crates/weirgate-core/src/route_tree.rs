@@ -42,6 +42,16 @@ struct Leaf {
     number: u32,
 }
 
+impl Template {
+    /// Its literal segments.
+    pub(crate) fn words(&self) -> impl Iterator<Item = &str> {
+        self.segments.iter().filter_map(|segment| match segment {
+            Segment::Literal(text) => Some(text.as_str()),
+            Segment::One | Segment::Rest => None,
+        })
+    }
+}
+
 impl RouteTree {
     pub(crate) fn new<'a>(how: Match, templates: impl IntoIterator<Item = (&'a Template, u32)>) -> Self {
         let mut tree = Self { how, nodes: Vec::new() };

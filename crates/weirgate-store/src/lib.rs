@@ -8,6 +8,7 @@ mod error;
 mod key;
 pub mod registry;
 pub mod rules;
+pub mod shares;
 mod store;
 pub mod traffic;
 pub mod upkeep;

@@ -32,8 +32,8 @@ impl prometheus_client::collector::Collector for Collector {
         let state = &self.0;
         let common = [("namespace", state.id.namespace.as_str()), ("service", state.id.service.as_str())];
         let mut page = Page { encoder, common };
-        page.traffic("weirgate_request", "caller", &state.inbound)?;
-        page.traffic("weirgate_outbound_request", "callee", &state.outbound)?;
+        page.traffic("weirgate_request", "caller", state.inbound.meter())?;
+        page.traffic("weirgate_outbound_request", "callee", state.outbound.meter())?;
         page.rules(state)?;
         page.vitals(state)
     }

@@ -3,7 +3,10 @@
 use std::{
     collections::BTreeMap,
     net::IpAddr,
-    sync::atomic::{AtomicBool, AtomicI64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicI64, Ordering},
+    },
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -14,7 +17,7 @@ use tokio::{
     sync::{Notify, watch},
     time::Instant,
 };
-use weirgate_core::{Name, ServiceId, discovery::RetryBudget, engine::Engine, meter::Meter, rules::RuleSet};
+use weirgate_core::{Name, ServiceId, discovery::RetryBudget, engine::Engine, gate::Gate, rules::RuleSet};
 use weirgate_store::registry::Status;
 
 use crate::{NotReady, directory::Directory, discovery::Views};
@@ -24,9 +27,9 @@ pub(crate) struct State {
     /// False for a client that is no service. Its `id` then only has a namespace.
     pub(crate) is_named: bool,
     pub(crate) instance: String,
-    pub(crate) engine: Engine,
-    pub(crate) inbound: Meter,
-    pub(crate) outbound: Meter,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) inbound: Gate,
+    pub(crate) outbound: Gate,
     pub(crate) directory: ArcSwap<Directory>,
     pub(crate) views: ArcSwap<Views>,
     pub(crate) views_changed: watch::Sender<()>,
@@ -86,6 +89,7 @@ pub(crate) enum Job {
     Heartbeat,
     Roster,
     Sweep,
+    Shares,
 }
 
 impl State {
@@ -96,8 +100,8 @@ impl State {
         serving: bool,
         healthy: bool,
     ) -> Self {
+        let engine = Arc::new(Engine::new(id.namespace.clone()));
         Self {
-            engine: Engine::new(id.namespace.clone()),
             id,
             is_named,
             views: ArcSwap::default(),
@@ -109,8 +113,9 @@ impl State {
             rules_lost: Notify::new(),
             skew: AtomicI64::new(0),
             instance: uuid::Uuid::new_v4().to_string(),
-            inbound: Meter::default(),
-            outbound: Meter::default(),
+            inbound: Gate::new(Arc::clone(&engine)),
+            outbound: Gate::new(Arc::clone(&engine)),
+            engine,
             directory: ArcSwap::default(),
             presence: watch::Sender::new(if healthy { Presence::Healthy } else { Presence::Unhealthy }),
             next_end: watch::Sender::new(None),
@@ -126,8 +131,8 @@ impl State {
         let mut rules = self.rules.lock();
         change(&mut rules);
         self.next_end.send_replace(self.engine.load(&[&rules.code, &rules.file, &rules.store], SystemTime::now()));
-        self.inbound.declare(self.engine.templates(false));
-        self.outbound.declare(self.engine.templates(true));
+        self.inbound.meter().declare(self.engine.templates(false));
+        self.outbound.meter().declare(self.engine.templates(true));
     }
 
     /// Whether the node knows its rules, or has been told to serve without them.

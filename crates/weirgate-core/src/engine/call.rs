@@ -35,6 +35,21 @@ impl<'a> Call<'a> {
     pub fn sent_to(self, uri: &'a Uri) -> Self {
         Self { uri, ..self }
     }
+
+    #[inline]
+    pub(crate) fn verb(&self) -> &'a Method {
+        self.verb
+    }
+
+    #[inline]
+    pub(crate) fn path(&self) -> &'a str {
+        self.uri.path()
+    }
+
+    #[inline]
+    pub(crate) fn caller(&self) -> &Caller<'a> {
+        &self.caller
+    }
 }
 
 impl<'a> Caller<'a> {

@@ -16,9 +16,9 @@ thread_local! {
 }
 
 /// Places in [`Index::rules`].
-pub(super) type Places = SmallVec<[u32; 12]>;
+pub(crate) type Places = SmallVec<[u32; 12]>;
 
-pub(super) struct Index {
+pub(crate) struct Index {
     /// In the order in which they are asked.
     pub(super) rules: Vec<Arc<Live>>,
     /// Rules on every route, but for those in `by_name`.

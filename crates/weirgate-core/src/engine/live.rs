@@ -10,11 +10,7 @@ use std::{
 
 use http::StatusCode;
 
-use super::{
-    Refusal, RuleStatus,
-    breaker::Circuit,
-    budget::{Budget, Measure},
-};
+use super::{Refusal, RuleStatus, breaker::Circuit, budget::Budget};
 use crate::{
     Moment, Name, Problem,
     rules::{Breaker, Callers, Kind, Mode, Per, Rule},
@@ -49,16 +45,11 @@ pub(super) struct Refusals {
 impl Live {
     /// Takes over what it can of the state of the rule's `earlier` version.
     pub(super) fn new(source: usize, id: &str, rule: &Rule, home: &Name, earlier: Option<&Self>) -> Self {
-        let budget = |measure: Measure, per: &Per| match earlier.map(|live| &live.state) {
-            Some(State::Budget(earlier)) => State::Budget(Budget::new(measure, per.clone(), Some(earlier))),
-            _ => State::Budget(Budget::new(measure, per.clone(), None)),
-        };
+        let budget = Budget::new(&rule.kind, home, earlier.and_then(Self::budget)).map_or(State::None, State::Budget);
         let (state, outcome, cause) = match &rule.kind {
-            Kind::Limit { rate, burst, per, .. } => {
-                (budget(Measure::rate(*rate, *burst), per), Outcome::Limited, format!("over the limit of {rate}"))
-            }
-            Kind::Concurrency { max_in_flight: most, per } => {
-                (budget(Measure::InFlight(*most), per), Outcome::Limited, format!("over the limit of {most} at once"))
+            Kind::Limit { rate, .. } => (budget, Outcome::Limited, format!("over the limit of {rate}")),
+            Kind::Concurrency { max_in_flight: most, .. } => {
+                (budget, Outcome::Limited, format!("over the limit of {most} at once"))
             }
             Kind::Breaker(..) => {
                 let circuit = earlier.and_then(Self::breaker).map(|(_, circuit)| Arc::clone(circuit));
@@ -111,6 +102,11 @@ impl Live {
         }
     }
 
+    #[inline]
+    pub(super) fn budget(&self) -> Option<&Budget> {
+        if let State::Budget(budget) = &self.state { Some(budget) } else { None }
+    }
+
     /// Counts a request that this rule is against, and refuses it unless the rule is in shadow mode.
     pub(super) fn object(self: &Arc<Self>, retry_after: Option<Duration>) -> Result<(), Refusal> {
         if self.rule.mode == Mode::Shadow {
@@ -130,7 +126,7 @@ impl Live {
                 shadowed: shadowed.load(Relaxed),
             },
             breaker: self.breaker().map(|(breaker, circuit)| circuit.state(breaker, now)),
-            forgotten_keys: if let State::Budget(budget) = &self.state { budget.forgotten() } else { 0 },
+            forgotten_keys: self.budget().map_or(0, Budget::forgotten),
         }
     }
 }

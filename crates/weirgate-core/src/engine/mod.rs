@@ -15,23 +15,34 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
-mod admit;
 mod breaker;
 mod budget;
 mod call;
+mod course;
+mod fleet;
 mod index;
 mod live;
-mod pacer;
 mod permit;
 mod readings;
-mod window;
+mod tab;
 
-use std::{collections::BTreeMap, sync::Arc, time::SystemTime};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, AtomicUsize, Ordering},
+    },
+    time::SystemTime,
+};
 
 use arc_swap::ArcSwap;
 pub use breaker::BreakerState;
 pub use call::{Call, Caller};
+pub use course::Course;
+pub(crate) use course::Tabs;
+pub use fleet::Demand;
 use foldhash::HashMap;
+use ipnet::IpNet;
 use parking_lot::Mutex;
 pub use permit::{Permit, Refusal, Verdict};
 
@@ -46,6 +57,9 @@ use crate::{
 pub struct Engine {
     home: Name,
     compiled: ArcSwap<Compiled>,
+    /// Counts the loads.
+    generation: AtomicU64,
+    fleet_size: AtomicUsize,
     /// Rules that a load replaced. Requests under way can still count against them, so they are kept until none does.
     retired: Mutex<Vec<Arc<Live>>>,
 }
@@ -62,7 +76,7 @@ pub struct RuleStatus {
 }
 
 #[derive(Default)]
-struct Compiled {
+pub(crate) struct Compiled {
     inbound: Index,
     by_callee: HashMap<String, Index>,
 }
@@ -70,7 +84,13 @@ struct Compiled {
 impl Engine {
     /// An engine with no rules, for a service in the namespace `home`.
     pub fn new(home: Name) -> Self {
-        Self { home, compiled: ArcSwap::default(), retired: Mutex::default() }
+        Self {
+            home,
+            compiled: ArcSwap::default(),
+            generation: AtomicU64::new(0),
+            fleet_size: AtomicUsize::new(1),
+            retired: Mutex::default(),
+        }
     }
 
     /// Puts in force the rules of all `sources` that apply at `now`, and tells when the first of them ends.
@@ -87,6 +107,7 @@ impl Engine {
                     Some(live) if live.rule == *rule => Arc::clone(live),
                     earlier => Arc::new(Live::new(source, id, rule, &self.home, earlier.map(|live| &***live))),
                 };
+                live.budget().inspect(|budget| budget.assume_one_of(self.fleet_size.load(Ordering::Relaxed)));
                 let callee = rule.callee.as_deref().map(|name| self.home.shorten(name).to_owned());
                 by_callee.entry(callee).or_default().push(live);
             }
@@ -99,22 +120,34 @@ impl Engine {
         retired.extend(old.rules().filter(|live| !kept.contains(&Arc::as_ptr(live))).cloned());
         let next_end = compiled.rules().filter_map(|live| live.rule.until).min();
         self.compiled.store(Arc::new(compiled));
+        self.generation.fetch_add(1, Ordering::Release);
         next_end
     }
 
-    /// Decides on a request to this service.
-    #[inline]
+    /// Decides on a request to this service. A [`Gate`](crate::gate::Gate) decides the same, faster, and counts it too.
     pub fn admit(&self, call: &Call<'_>, now: Moment) -> Result<Permit, Refusal> {
-        admit::admit(&self.compiled.load().inbound, call, now)
+        self.decide(None, call, now)
     }
 
     /// Decides on a request that this service makes.
-    #[inline]
     pub fn admit_outbound(&self, callee: &str, call: &Call<'_>, now: Moment) -> Result<Permit, Refusal> {
-        match self.compiled.load().by_callee.get(callee) {
-            Some(index) => admit::admit(index, call, now),
-            None => Ok(Permit::new(now)),
-        }
+        self.decide(Some(callee), call, now)
+    }
+
+    fn decide(&self, callee: Option<&str>, call: &Call<'_>, now: Moment) -> Result<Permit, Refusal> {
+        let compiled = self.compiled.load();
+        let course = compiled.index(callee).map(|index| index.course(&index.concerned(call), call, None));
+        let mut permit = Permit::new(course.unwrap_or_default(), now);
+        permit.ask(call).map(|()| permit)
+    }
+
+    #[inline]
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn compiled(&self) -> Arc<Compiled> {
+        self.compiled.load_full()
     }
 
     /// The templates that name routes: those of inbound rules, or those of rules on callees.
@@ -161,6 +194,19 @@ impl Engine {
 }
 
 impl Compiled {
+    /// The rules on requests to this service, or on those that it makes to `callee`.
+    pub(crate) fn index(&self, callee: Option<&str>) -> Option<&Index> {
+        callee.map_or(Some(&self.inbound), |callee| self.by_callee.get(callee))
+    }
+
+    pub(crate) fn routes(&self) -> impl Iterator<Item = &Template> {
+        self.rules().filter_map(|live| live.rule.route.as_ref())
+    }
+
+    pub(crate) fn networks(&self) -> impl Iterator<Item = &IpNet> {
+        self.rules().filter_map(|live| live.callers.as_ref()).flat_map(|callers| callers.networks())
+    }
+
     fn rules(&self) -> impl Iterator<Item = &Arc<Live>> {
         self.by_callee.values().chain([&self.inbound]).flat_map(|index| &index.rules)
     }

@@ -1,20 +1,21 @@
 //! The engine's two answers.
 
-use std::{fmt, sync::Arc, time::Duration};
+use std::{borrow::Borrow, fmt, sync::Arc, time::Duration};
 
 use bytes::Bytes;
 use http::{Response, StatusCode};
 use smallvec::SmallVec;
 
-use super::live::{Live, State};
+use super::{Course, live::Live};
 use crate::{Moment, traffic::Outcome};
 
 /// Leave for a request to go on. Dropping it frees what it holds, and tells breakers nothing about the app.
-pub struct Permit {
-    admitted: Moment,
+pub struct Permit<C: Borrow<Course> = Course> {
+    pub(super) course: C,
+    pub(super) admitted: Moment,
     answered: Option<Moment>,
-    /// Each with a breaker's pass or a concurrency rule's key.
-    holds: SmallVec<[(Arc<Live>, u64); 2]>,
+    /// Steps of the course, each with a breaker's pass or a concurrency rule's key.
+    pub(super) holds: SmallVec<[(u32, u64); 2]>,
 }
 
 /// How a permitted request ended.
@@ -36,24 +37,24 @@ pub struct Refusal {
     pub(super) retry_after: Option<Duration>,
 }
 
-impl Permit {
+impl<C: Borrow<Course>> Permit<C> {
     #[inline]
-    pub(super) fn new(admitted: Moment) -> Self {
-        Self { admitted, answered: None, holds: SmallVec::new() }
+    pub(crate) fn new(course: C, admitted: Moment) -> Self {
+        Self { course, admitted, answered: None, holds: SmallVec::new() }
     }
 
     #[inline]
-    pub(super) fn hold(&mut self, rule: &Arc<Live>, token: u64) {
-        self.holds.push((Arc::clone(rule), token));
+    pub(crate) fn course(&self) -> &C {
+        &self.course
     }
 
     /// Notes that the response's head has come.
     #[inline]
     pub fn answered(&mut self, now: Moment) {
         self.answered = Some(now);
-        for (rule, pass) in &self.holds {
-            if let State::Circuit(circuit) = &rule.state {
-                circuit.answered(*pass, now);
+        for &(at, pass) in &self.holds {
+            if let Some((_, circuit)) = self.course.borrow().steps[at as usize].live.breaker() {
+                circuit.answered(pass, now);
             }
         }
     }
@@ -67,22 +68,31 @@ impl Permit {
     /// Ends the request. The clock is read only where the time of the head will not do.
     #[inline]
     pub fn finish(&mut self, verdict: Verdict, clock: impl Fn() -> Moment) {
-        while let Some((rule, token)) = self.holds.pop() {
-            if let Some((breaker, circuit)) = rule.breaker() {
+        while let Some((at, token)) = self.holds.pop() {
+            let step = &self.course.borrow().steps[at as usize];
+            if let Some((breaker, circuit)) = step.live.breaker() {
                 let now = self.answered.filter(|_| verdict.outcome() == Outcome::Ok).unwrap_or_else(&clock);
-                circuit.finish(breaker, token, verdict, (self.admitted, self.answered), now);
-            } else if let State::Budget(budget) = &rule.state {
+                let mark = circuit.mark(breaker, verdict, (self.admitted, self.answered), now);
+                circuit.finish(breaker, token, mark, step.tab.as_ref(), now);
+            } else if let Some(budget) = step.live.budget() {
                 budget.release(token);
             }
         }
     }
-}
 
-impl Drop for Permit {
-    #[inline]
-    fn drop(&mut self) {
+    #[cold]
+    fn cancel(&mut self) {
         let admitted = self.admitted;
         self.finish(Verdict::Cancelled, || admitted);
+    }
+}
+
+impl<C: Borrow<Course>> Drop for Permit<C> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.holds.is_empty() {
+            self.cancel();
+        }
     }
 }
 

@@ -3,9 +3,11 @@
 //! Frameworks differ in which of these steps they take, so a rule must hold under every mix of them. A path that no
 //! step changes, which is nearly every real one, has a single reading.
 
-use std::ops::Range;
+use std::{iter, ops::Range};
 
 use percent_encoding::percent_decode;
+
+use crate::segment::Scan;
 
 const MOST: usize = 48;
 /// A rare long path does not leave its buffer with the thread.
@@ -40,13 +42,10 @@ impl Readings {
     /// Calls `visit` with each reading, as it is and in lower case. Returns false if there are too many to list.
     #[inline]
     pub(super) fn each(&mut self, path: &[u8], mut visit: impl FnMut(&[u8], &[u8])) -> bool {
-        let (mut plain, mut upper_case, mut previous) = (true, false, 0);
-        for &byte in path {
-            plain &= !matches!(byte, b'%' | b';' | b'\\') & !(previous == b'/' && matches!(byte, b'/' | b'.'));
-            upper_case |= byte.is_ascii_uppercase();
-            previous = byte;
-        }
-        if plain {
+        let mut scans =
+            iter::successors(Some(Scan::of(path.strip_prefix(b"/").unwrap_or(path))), |scan| scan.rest.map(Scan::of));
+        if scans.all(|scan| scan.is_plain()) {
+            let upper_case = path.iter().any(u8::is_ascii_uppercase);
             visit(path, if upper_case { lower(path, &mut self.scratch) } else { path });
             return true;
         }

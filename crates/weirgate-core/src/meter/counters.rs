@@ -8,7 +8,7 @@ use crate::traffic::{Counts, Histogram, Outcome};
 
 /// One thread's counts for one series. They are atomic because a request can end on another thread, and because a
 /// bucket closes without stopping anyone.
-pub(super) struct Counters {
+pub(crate) struct Counters {
     outcomes: [AtomicU64; Outcome::ALL.len()],
     latency: [AtomicU32; Histogram::BINS],
 }
@@ -26,7 +26,7 @@ impl Counters {
     }
 
     #[inline]
-    pub(super) fn add(&self, ending: Ending) {
+    pub(crate) fn add(&self, ending: Ending) {
         if let Some(bin) = ending.bin() {
             self.latency[bin].fetch_add(1, Relaxed);
         }

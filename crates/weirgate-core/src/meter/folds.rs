@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use super::ids::first_segment;
+use crate::segment::Scan;
 
 const ID: &str = "{id}";
 /// A segment with more values than this is an id.
@@ -45,7 +45,8 @@ impl Folds {
         let Some(mut rest) = path.strip_prefix('/') else { return out.push('*') };
         let mut node = (self.nodes > 0).then_some(&self.root);
         for _ in 0..DEEPEST {
-            let (segment, mut is_id) = first_segment(rest);
+            let scan = Scan::of(rest.as_bytes());
+            let (segment, mut is_id) = (&rest[..scan.text.len()], scan.is_id());
             if let Some(parent) = node {
                 is_id |= parent.folded && !segment.is_empty() && !parent.children.contains_key(segment);
                 node = parent.children.get(if is_id { ID } else { segment });
@@ -84,6 +85,15 @@ impl Folds {
     /// A copy with only the branches that lead to a fold, so that most paths leave it at once.
     pub(super) fn pruned(&self) -> Self {
         self.root.pruned().map_or_else(Self::default, |root| Self { nodes: root.size(), root })
+    }
+
+    /// Calls `visit` with each segment that it has.
+    pub(super) fn words(&self, visit: &mut impl FnMut(&str)) {
+        let mut nodes = vec![&self.root];
+        while let Some(node) = nodes.pop() {
+            node.children.keys().for_each(|word| visit(word));
+            nodes.extend(node.children.values());
+        }
     }
 
     fn fold_widest(&mut self) -> bool {

@@ -6,7 +6,6 @@
 
 mod counters;
 mod folds;
-mod ids;
 mod naming;
 mod roster;
 
@@ -25,11 +24,8 @@ pub use naming::Target;
 use parking_lot::Mutex;
 use thread_local::ThreadLocal;
 
-use self::{
-    counters::Counters,
-    naming::{Naming, Origin},
-    roster::Roster,
-};
+pub(crate) use self::{counters::Counters, naming::Origin};
+use self::{naming::Naming, roster::Roster};
 use crate::{
     rules::Template,
     traffic::{Link, Outcome, Row, Series},
@@ -75,7 +71,8 @@ enum Place {
     New(Box<Newcomer>),
 }
 
-struct Newcomer {
+/// A request of a series that its thread has no counters for.
+pub(crate) struct Newcomer {
     meter: Arc<Shared>,
     key: Box<str>,
     series: Series,
@@ -86,6 +83,19 @@ impl Meter {
     /// Names a request's route, and finds its counters.
     #[inline]
     pub fn tally(&self, verb: &Method, target: Target<'_>, link: Link, peer: &str) -> Tally {
+        self.tally_and(verb, target, link, peer, |_, _| ())
+    }
+
+    /// The same, and if there are counters, tells `known` the route's name and where that came from.
+    #[inline]
+    pub(crate) fn tally_and(
+        &self,
+        verb: &Method,
+        target: Target<'_>,
+        link: Link,
+        peer: &str,
+        known: impl FnOnce(&str, Origin),
+    ) -> Tally {
         let lane = &mut *self.0.lanes.get_or_default().borrow_mut();
         if lane.generation != self.0.generation.load(Ordering::Relaxed) {
             lane.restart(&self.0.roster.lock());
@@ -96,7 +106,10 @@ impl Meter {
         lane.key.push(char::from(link as u8));
         lane.key.push_str(peer);
         Tally(match lane.counters.get(lane.key.as_str()) {
-            Some(counters) => Place::Known(Arc::clone(counters)),
+            Some(counters) => {
+                known(&lane.key[..route_len], origin);
+                Place::Known(Arc::clone(counters))
+            }
             None => {
                 let series = Series { link, route: lane.key[..route_len].to_owned(), peer: peer.to_owned() };
                 Place::New(Box::new(Newcomer {
@@ -107,6 +120,19 @@ impl Meter {
                 }))
             }
         })
+    }
+
+    /// Changes whenever routes get new names, or counters are no longer read.
+    #[inline]
+    pub(crate) fn generation(&self) -> u64 {
+        self.0.generation.load(Ordering::Relaxed)
+    }
+
+    /// Calls `visit` with each segment that has a bearing on how paths are named.
+    pub(crate) fn words(&self, visit: &mut impl FnMut(&str)) {
+        let naming = Arc::clone(&self.0.roster.lock().naming);
+        naming.declared.templates.iter().flat_map(Template::words).for_each(&mut *visit);
+        naming.folds.words(visit);
     }
 
     /// Names routes by these templates from now on.
@@ -134,11 +160,19 @@ impl Tally {
             Place::New(newcomer) => newcomer.record(ending),
         }
     }
+
+    /// One of the two.
+    pub(crate) fn into_parts(self) -> (Option<Arc<Counters>>, Option<Box<Newcomer>>) {
+        match self.0 {
+            Place::Known(counters) => (Some(counters), None),
+            Place::New(newcomer) => (None, Some(newcomer)),
+        }
+    }
 }
 
 impl Newcomer {
     #[cold]
-    fn record(self, ending: Ending) {
+    pub(crate) fn record(self, ending: Ending) {
         let lane = &mut *self.meter.lanes.get_or_default().borrow_mut();
         let counters = self.meter.change(|roster| {
             let regular = roster.record(self.series, self.origin, ending);

@@ -25,7 +25,7 @@ pub enum Target<'a> {
 
 /// Where a route's name came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(crate) enum Origin {
     /// The app or its operator, who give only so many.
     Template,
     Method,

@@ -81,6 +81,10 @@ impl Callers {
         !self.anyone && self.networks.is_empty() && !self.is_empty()
     }
 
+    pub(crate) fn networks(&self) -> &[IpNet] {
+        &self.networks
+    }
+
     /// The names, if nothing else is listed.
     pub(crate) fn only_names(&self) -> Option<&HashSet<String>> {
         (!self.anyone && self.globs.is_empty() && self.networks.is_empty()).then_some(&self.names)

@@ -40,7 +40,6 @@ pub struct Rule {
 }
 
 #[derive(Clone, Debug)]
-#[allow(dead_code)]
 pub(crate) enum Kind {
     Limit { rate: Rate, burst: Option<u32>, per: Per, scope: Scope, fair: bool, priority: Priorities },
     Concurrency { max_in_flight: u32, per: Per },

@@ -34,7 +34,6 @@ pub(super) fn read_fairness(fields: &mut Fields<'_>, per: &Per) -> Result<(bool,
     }
 }
 
-#[allow(dead_code)]
 impl Priorities {
     /// The priority of the caller that has proved this name.
     pub(crate) fn of(&self, name: &str) -> i32 {

@@ -42,7 +42,7 @@ fn it_opens_on_the_slow_rate_and_a_long_body_is_not_slow() {
         let mut stream = world.get().unwrap();
         stream.answered(world.now);
         world.wait(500);
-        stream.finish(OK, || world.now);
+        stream.finish(OK, true, || world.now);
     }
     for _ in 0..2 {
         let slow = world.get().unwrap();
@@ -76,7 +76,7 @@ fn a_probe_that_another_rule_refuses_or_that_is_cancelled_is_given_back() {
     let world = half_open(&format!("{RATE}\nnone = {{ kind = 'limit', route = '/none', limit = '0/s' }}"));
     for _ in 0..5 {
         assert_eq!(world.decide("GET /none", nobody()), "none");
-        world.get().unwrap().finish(Verdict::Cancelled, || world.now);
+        world.get().unwrap().finish(Verdict::Cancelled, true, || world.now);
     }
     assert_eq!(state(&world), BreakerState::HalfOpen);
     assert_eq!(world.serve(9, OK), 9);
@@ -110,7 +110,7 @@ fn a_streaming_probe_is_one_success() {
     stream.answered(world.now);
     world.wait(1000);
     let _second = world.get().unwrap();
-    stream.finish(OK, || world.now);
+    stream.finish(OK, true, || world.now);
     assert_eq!(state(&world), BreakerState::HalfOpen);
 }
 
@@ -138,7 +138,7 @@ fn what_is_not_the_apps_fault_does_not_open_it() {
             let impatient = [(); 30].map(|()| world.get().unwrap());
             world.wait(patience);
             world.serve(others, OK);
-            impatient.into_iter().for_each(|mut permit| permit.finish(Verdict::Cancelled, || world.now));
+            impatient.into_iter().for_each(|mut permit| permit.finish(Verdict::Cancelled, true, || world.now));
         }
     }
     assert_eq!(state(&world), BreakerState::Closed);
@@ -149,7 +149,7 @@ fn a_hung_app_opens_it_whether_or_not_callers_give_up() {
     let mut world = World::new(RATE);
     let waiting = [(); 10].map(|()| world.get().unwrap());
     world.wait(1000);
-    waiting.into_iter().for_each(|mut permit| permit.finish(Verdict::Cancelled, || world.now));
+    waiting.into_iter().for_each(|mut permit| permit.finish(Verdict::Cancelled, true, || world.now));
     assert_eq!(state(&world), BreakerState::Open);
 
     let mut world =

@@ -2,9 +2,12 @@
 
 mod access;
 mod breakers;
+mod fairness;
 mod files;
+mod fleet;
 mod limits;
 mod meter;
+mod plans;
 mod selection;
 mod tokens;
 mod world;

@@ -1,25 +1,31 @@
-//! An engine with a clock that the test moves.
+//! An engine and its gate, with a clock that the test moves.
 
-use std::time::{Duration, UNIX_EPOCH};
+use std::{
+    sync::Arc,
+    time::{Duration, UNIX_EPOCH},
+};
 
 use http::{Request, StatusCode};
 use proptest::test_runner::{Config, RngSeed};
 use weirgate_core::{
     Moment, Name, document,
-    engine::{Call, Caller, Engine, Permit, Refusal, Verdict},
+    engine::{Call, Caller, Engine, Refusal, Verdict},
+    gate::{Gate, Passage, Visit},
 };
 
 pub(crate) const OK: Verdict = Verdict::Status(StatusCode::OK);
 pub(crate) const FAILURE: Verdict = Verdict::Status(StatusCode::INTERNAL_SERVER_ERROR);
 
 pub(crate) struct World {
-    pub(crate) engine: Engine,
+    pub(crate) engine: Arc<Engine>,
+    pub(crate) gate: Gate,
     pub(crate) now: Moment,
 }
 
 impl World {
     pub(crate) fn new(rules: &str) -> Self {
-        let world = Self { engine: Engine::new(Name::default_namespace()), now: Moment(1) };
+        let engine = Arc::new(Engine::new(Name::default_namespace()));
+        let world = Self { gate: Gate::new(Arc::clone(&engine)), engine, now: Moment(1) };
         world.load(rules);
         world
     }
@@ -33,17 +39,17 @@ impl World {
         self.now = self.now + Duration::from_millis(millis);
     }
 
-    pub(crate) fn send(&self, request: &Request<()>, caller: Caller<'_>) -> Result<Permit, Refusal> {
-        self.engine.admit(&Call::new(request, caller), self.now)
+    pub(crate) fn send(&self, request: &Request<()>, caller: Caller<'_>) -> Result<Passage, Refusal> {
+        self.gate.enter(&Visit { call: Call::new(request, caller), matched: None, grpc: false, callee: None }, self.now)
     }
 
     /// `line` is such as `GET /orders`.
-    pub(crate) fn ask(&self, line: &str, caller: Caller<'_>) -> Result<Permit, Refusal> {
+    pub(crate) fn ask(&self, line: &str, caller: Caller<'_>) -> Result<Passage, Refusal> {
         let (verb, target) = line.split_once(' ').unwrap();
         self.send(&Request::builder().method(verb).uri(format!("http://app{target}")).body(()).unwrap(), caller)
     }
 
-    pub(crate) fn get(&self) -> Result<Permit, Refusal> {
+    pub(crate) fn get(&self) -> Result<Passage, Refusal> {
         self.ask("GET /", Caller::default())
     }
 
@@ -56,9 +62,9 @@ impl World {
         (0..tries).filter(|_| self.ask(line, caller).is_ok()).count()
     }
 
-    pub(crate) fn answer(&self, mut permit: Permit, verdict: Verdict) {
+    pub(crate) fn answer(&self, mut permit: Passage, verdict: Verdict) {
         permit.answered(self.now);
-        permit.finish(verdict, || self.now);
+        permit.finish(verdict, true, || self.now);
     }
 
     /// Sends `count` requests that end at once, and tells how many were let through.

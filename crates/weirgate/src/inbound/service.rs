@@ -11,8 +11,8 @@ use tower_service::Service;
 use weirgate_core::{
     Problem,
     engine::{self, Call},
-    meter::Target,
-    traffic::{Link, Outcome},
+    gate::Visit,
+    traffic::Outcome,
 };
 
 use super::{InboundLayer, hints};
@@ -58,26 +58,18 @@ where
 
         let grpc = is_grpc(request.headers());
         let (matched, original) = hints::routing(request.extensions());
-        let uri = original.unwrap_or(request.uri());
-        let target = match matched {
-            // A gRPC service in a router is matched as `/package.Service/{*rest}`.
-            Some(template) if !(grpc && template.contains("{*")) => Target::Matched(template),
-            _ if grpc => Target::Method(uri.path()),
-            _ => Target::Path(uri.path()),
-        };
-        let link = if caller.inferred { Link::InferredCaller } else { Link::Caller };
-        let tally = state.inbound.tally(request.method(), target, link, caller.label());
-
+        let call = Call::new(&request, caller).sent_to(original.unwrap_or(request.uri()));
+        let visit = Visit { call, matched, grpc, callee: None };
         if !state.is_serving() {
             let cause = "this instance has no rules yet, since its Weirgate store is away";
             let problem = Problem::new(StatusCode::SERVICE_UNAVAILABLE, cause);
-            return ResponseFuture::refused(tally, Outcome::Degraded, problem.response(grpc));
+            state.inbound.turn_away(&visit, Outcome::Degraded);
+            return ResponseFuture::refused(problem.response(grpc));
         }
-        let permit = match state.engine.admit(&Call::new(&request, caller).sent_to(uri), now) {
-            Ok(permit) => permit,
-            Err(refusal) => return ResponseFuture::refused(tally, refusal.outcome(), refusal.response(grpc)),
+        let mut ticket = match state.inbound.enter(&visit, now) {
+            Ok(passage) => Ticket::new(passage, request.method(), grpc),
+            Err(refusal) => return ResponseFuture::refused(refusal.response(grpc)),
         };
-        let mut ticket = Ticket::new(permit, tally, request.method(), grpc);
         if let Some(verified) = verified {
             let (header, extension) = (verified.header.clone(), self.layer.caller_extension.then(|| verified.clone()));
             // A map that is full, which no server lets a request reach, goes without.

@@ -11,8 +11,7 @@ use tower_service::Service;
 use weirgate_core::{
     Moment, Name,
     engine::{Call, Caller, Verdict},
-    meter::{Ending, Target},
-    traffic::Link,
+    gate::Visit,
 };
 
 use super::{
@@ -194,15 +193,11 @@ impl OutboundLayer {
 
     #[inline]
     fn admit<B>(&self, request: &Request<B>, callee: &str, now: Moment) -> Result<Ticket, Box<Response<Bytes>>> {
-        let (state, grpc, path) = (self.node.state(), is_grpc(request.headers()), request.uri().path());
-        let target = if grpc { Target::Method(path) } else { Target::Path(path) };
-        let tally = state.outbound.tally(request.method(), target, Link::Callee, callee);
-        match state.engine.admit_outbound(callee, &Call::new(request, Caller::default()), now) {
-            Ok(permit) => Ok(Ticket::new(permit, tally, request.method(), grpc)),
-            Err(refusal) => {
-                tally.record(Ending { outcome: refusal.outcome(), latency: None, routed: false });
-                Err(Box::new(refusal.response(grpc)))
-            }
+        let grpc = is_grpc(request.headers());
+        let visit = Visit { call: Call::new(request, Caller::default()), matched: None, grpc, callee: Some(callee) };
+        match self.node.state().outbound.enter(&visit, now) {
+            Ok(passage) => Ok(Ticket::new(passage, request.method(), grpc)),
+            Err(refusal) => Err(Box::new(refusal.response(grpc))),
         }
     }
 }

@@ -7,11 +7,7 @@ use bytes::Bytes;
 use http::Response;
 use http_body::Body;
 use pin_project::pin_project;
-use weirgate_core::{
-    engine::Verdict,
-    meter::{Ending, Tally},
-    traffic::Outcome,
-};
+use weirgate_core::engine::Verdict;
 
 use super::{ResponseBody, Ticket};
 
@@ -35,8 +31,7 @@ impl<F> ResponseFuture<F> {
         Self(Kind::Passing { inner, ticket: Some(ticket) })
     }
 
-    pub(crate) fn refused(tally: Tally, outcome: Outcome, response: Response<Bytes>) -> Self {
-        tally.record(Ending { outcome, latency: None, routed: false });
+    pub(crate) fn refused(response: Response<Bytes>) -> Self {
         Self(Kind::Refused(Some(response)))
     }
 }

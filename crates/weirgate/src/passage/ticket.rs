@@ -1,19 +1,14 @@
 use http::{HeaderMap, Method, Response, StatusCode, header::CONTENT_LENGTH};
 use http_body::Body;
-use weirgate_core::{
-    engine::{Permit, Verdict},
-    meter::{Ending, Tally},
-    traffic::Outcome,
-};
+use weirgate_core::{engine::Verdict, gate::Passage, traffic::Outcome};
 
 use super::{ResponseBody, grpc};
 use crate::{clock, outbound::Lease};
 
 /// A permitted request. However it is dropped, it is counted exactly once.
 pub(crate) struct Ticket {
-    permit: Permit,
-    /// Taken when the request is counted.
-    tally: Option<Tally>,
+    passage: Passage,
+    is_counted: bool,
     status: Option<StatusCode>,
     /// The bytes that the response has promised and not yet sent. A server stops polling once it has them all.
     owed: Option<u64>,
@@ -28,10 +23,10 @@ pub(crate) struct Ticket {
 
 impl Ticket {
     #[inline]
-    pub(crate) fn new(permit: Permit, tally: Tally, verb: &Method, grpc: bool) -> Self {
+    pub(crate) fn new(passage: Passage, verb: &Method, grpc: bool) -> Self {
         Self {
-            permit,
-            tally: Some(tally),
+            passage,
+            is_counted: false,
             status: None,
             owed: None,
             grpc,
@@ -67,7 +62,7 @@ impl Ticket {
             // The instance is obeying a rule, which says nothing of its health.
             self.lease = None;
         }
-        self.permit.answered(clock::now());
+        self.passage.answered(clock::now());
         self.status = Some(status);
         if self.grpc {
             if let Some(code) = grpc::status(response.headers()) {
@@ -110,10 +105,11 @@ impl Ticket {
 
     #[inline]
     pub(crate) fn finish(&mut self, verdict: Verdict) {
-        let Some(tally) = self.tally.take() else { return };
+        if std::mem::replace(&mut self.is_counted, true) {
+            return;
+        }
         let routed = self.status.is_some_and(|status| !Verdict::Status(status).is_unrouted()) && !verdict.is_unrouted();
-        tally.record(Ending { outcome: verdict.outcome(), latency: self.permit.latency(), routed });
-        self.permit.finish(verdict, clock::now);
+        self.passage.finish(verdict, routed, clock::now);
         if let Some(lease) = self.lease.take() {
             lease.finish(verdict);
         }
@@ -129,7 +125,7 @@ impl Ticket {
 impl Drop for Ticket {
     #[inline]
     fn drop(&mut self) {
-        if self.tally.is_some() {
+        if !self.is_counted {
             self.abandon();
         }
     }

@@ -5,6 +5,7 @@ mod namespaces;
 mod policy;
 mod presence;
 mod rules_file;
+mod shares;
 mod state_folder;
 mod traffic;
 
@@ -107,6 +108,7 @@ async fn run(
         tokio::join!(
             maybe(policy.as_mut().map(Policy::follow)),
             maybe(registration.as_mut().map(Registration::run)),
+            maybe(state.is_named.then(|| shares::follow(state, store))),
             home.follow(),
             others
         );

@@ -128,6 +128,9 @@ impl Follower<'_> {
             state.directory.rcu(|directory| Directory { fleet: Arc::clone(&fleet), ..Directory::clone(directory) });
             if state.is_named {
                 view.know(&state.id.service);
+                let records = census.services.get(&state.id.service).into_iter().flatten();
+                let others = records.filter(|record| record.ttl.is_some() && record.instance.id != state.instance);
+                state.engine.set_fleet_size(1 + others.count());
             }
             views.home = Arc::new(view);
         } else {

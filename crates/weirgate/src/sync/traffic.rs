@@ -118,7 +118,7 @@ impl Upload<'_> {
 }
 
 fn close(state: &State, bucket: Bucket) -> Report {
-    let mut rows = state.inbound.close();
-    rows.extend(state.outbound.close());
+    let mut rows = state.inbound.meter().close();
+    rows.extend(state.outbound.meter().close());
     Report { bucket, rows, rules: state.engine.take_tallies() }
 }

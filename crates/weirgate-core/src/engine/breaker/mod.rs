@@ -4,7 +4,10 @@ mod record;
 mod silence;
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
@@ -14,7 +17,7 @@ use self::{
     record::{Mark, Record},
     silence::Silence,
 };
-use super::Verdict;
+use super::{Verdict, tab::Tab};
 use crate::{Moment, rules::Breaker, traffic::Outcome};
 
 /// A probe that has a good head and is still streaming after this long has shown that the app works.
@@ -104,31 +107,31 @@ impl Circuit {
         }
     }
 
-    /// Learns from a request that was admitted, and perhaps answered, at these times.
+    /// Learns from a request that has ended.
     #[inline]
-    pub(super) fn finish(
-        &self,
-        rule: &Breaker,
-        pass: u64,
-        verdict: Verdict,
-        times: (Moment, Option<Moment>),
-        now: Moment,
-    ) {
-        let mark = self.mark(rule, verdict, times, now);
+    pub(super) fn finish(&self, rule: &Breaker, pass: u64, mark: Option<Mark>, tab: Option<&Arc<Tab>>, now: Moment) {
+        let is_plain = mark.is_some_and(Mark::is_good) && pass == self.pass.load(Relaxed) && pass & PROBE == 0;
+        if !(is_plain && tab.is_some_and(|tab| tab.take(now))) {
+            self.finish_with_care(rule, pass, mark, tab, now);
+        }
+    }
+
+    #[inline(never)]
+    fn finish_with_care(&self, rule: &Breaker, pass: u64, mark: Option<Mark>, tab: Option<&Arc<Tab>>, now: Moment) {
         let mut phase = self.phase.lock();
         if pass >> PROBE_BITS != self.pass.load(Relaxed) >> PROBE_BITS {
             return;
         }
         match &mut *phase {
             Phase::Closed(record) => {
-                if mark.is_some_and(|mark| record.add(rule, mark, now)) {
+                if mark.is_some_and(|mark| record.add(rule, mark, tab, now)) {
                     self.open(&mut phase, now);
                 }
             }
             Phase::Open { probes, passed, .. } => {
                 let was_counted = probes.extract_if(.., |probe| probe.pass == pass).any(|probe| probe.counted);
                 *passed += u32::from(mark.is_some() && !was_counted);
-                if mark.is_some_and(|mark| mark.failed || mark.slow) {
+                if mark.is_some_and(|mark| !mark.is_good()) {
                     self.open(&mut phase, now);
                 } else if *passed >= rule.probes {
                     self.close(&mut phase);
@@ -137,9 +140,9 @@ impl Circuit {
         }
     }
 
-    /// What the request says about the app, if anything.
+    /// What a request that was admitted, and perhaps answered, at these times says about the app, if anything.
     #[inline]
-    fn mark(
+    pub(super) fn mark(
         &self,
         rule: &Breaker,
         verdict: Verdict,

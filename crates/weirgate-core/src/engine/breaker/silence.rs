@@ -11,6 +11,8 @@ use crate::{Moment, rules::Breaker};
 const FAIR_WAIT: Duration = Duration::from_secs(1);
 /// Without `slower_than`: how long a crowd may wait on. It is longer than long polls last.
 const LONGEST_WAIT: Duration = Duration::from_secs(120);
+/// So soon after an answer the app is plainly alive, and nothing is noted. That spares busy threads a shared write.
+const LIVELY_NANOS: u64 = 100_000;
 const NEVER: u64 = u64::MAX;
 
 /// The time since the app last answered anything, and who has been waiting in it.
@@ -25,6 +27,12 @@ impl Silence {
     /// Adds a waiting request. Returns false if the app is hung.
     #[inline]
     pub(super) fn join(&self, rule: &Breaker, now: Moment) -> bool {
+        let last = self.last_answer.load(Relaxed);
+        (last > 0 && (1..LIVELY_NANOS).contains(&now.0.abs_diff(last))) || self.wait(rule, now)
+    }
+
+    #[inline(never)]
+    fn wait(&self, rule: &Breaker, now: Moment) -> bool {
         let before = self.waiting.fetch_add(1, Relaxed);
         // Beside `slow_rate`, `slower_than` marks a slow answer and not a hang, so it takes a rate's worth of them.
         let crowd = rule.consecutive_failures.filter(|_| rule.slow_rate.is_none()).unwrap_or(rule.min_requests);
@@ -42,8 +50,10 @@ impl Silence {
     /// The app has answered.
     #[inline]
     pub(super) fn end(&self, now: Moment) {
-        self.last_answer.store(now.0, Relaxed);
-        self.forget();
+        if self.waiting.load(Relaxed) > 0 || now.0 >= self.last_answer.load(Relaxed).saturating_add(LIVELY_NANOS / 2) {
+            self.last_answer.store(now.0, Relaxed);
+            self.forget();
+        }
     }
 
     #[inline]

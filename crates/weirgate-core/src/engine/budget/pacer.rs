@@ -20,12 +20,16 @@ use governor::{
     state::{NotKeyed, StateStore},
 };
 
+use super::crowd::Supply;
 use crate::{Moment, quantity::Rate};
 
 /// One thread at a time may use it, which the budget's lock sees to.
-pub(super) struct Pacer {
+pub(in crate::engine) struct Pacer {
     limiter: RateLimiter<NotKeyed, Pad, Pad, NoOpMiddleware<Nanos>>,
-    /// How long the whole burst takes to come back.
+    rate: Rate,
+    burst: u32,
+    /// How long one request takes to come back, and how long the whole burst does.
+    pub(super) interval: Duration,
     pub(super) refill: Duration,
 }
 
@@ -44,7 +48,14 @@ impl Pacer {
         let interval = rate.period.checked_div(rate.count)?.max(Duration::from_nanos(1));
         let quota = Quota::with_period(interval)?.allow_burst(NonZeroU32::new(burst)?);
         let pad = Pad::default();
-        Some(Self { limiter: RateLimiter::new(quota, pad.clone(), pad), refill: quota.burst_size_replenished_in() })
+        let limiter = RateLimiter::new(quota, pad.clone(), pad);
+        Some(Self { limiter, rate, burst, interval, refill: quota.burst_size_replenished_in() })
+    }
+
+    /// What is left of the burst, given when all of it is back.
+    pub(super) fn supply(&self, rested: Moment, now: Moment) -> Supply {
+        let spent = rested.0.saturating_sub(now.0).div_ceil(self.interval.as_nanos() as u64);
+        Supply { rate: self.rate, room: u64::from(self.burst).saturating_sub(spent) as u32, burst: Some(self.burst) }
     }
 
     /// Given when the whole burst is back, tells when it would be after one more request, or how long that must wait.
