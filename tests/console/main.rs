@@ -1,6 +1,8 @@
 //! The console, as a process with a real fleet behind it.
 
 mod access;
+mod alerting;
 mod editing;
+mod inbox;
 mod reading;
 mod rig;

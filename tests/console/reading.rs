@@ -22,14 +22,12 @@ async fn charts_add_up_at_every_step() {
             row("GET /b", "web", Ok, 12, 10),
         ]
     };
-    site.record("orders", 7200..7600, rows).await;
+    site.record("orders", -7600..-7200, rows).await;
     let console = site.console("a", &[]);
     for range in ["from=7700s&until=7000s&step=4s", "since=3h", "since=2d", "since=30d&until=now"] {
         let charts = console.get(&format!("{ORDERS}/traffic?{range}&top=2&route=")).await;
         let totals = &charts["totals"];
-        let buckets = totals["failed"].as_u64().unwrap() / 4;
-        assert!((99..=101).contains(&buckets));
-        assert_eq!((&totals["requests"], &totals["refused"]), (&json!(64 * buckets), &json!(40 * buckets)));
+        assert_eq!((&totals["requests"], &totals["refused"]), (&json!(6400), &json!(4000)));
         assert_eq!(column(&charts["routes"], "name"), json!(["GET /a", "GET /b", "1 more"]));
         assert_eq!(column(&charts["callers"], "name"), json!(["batch", "web"]));
         assert_eq!(charts["pairs"][0]["peak_rate"], 10.0);
@@ -52,12 +50,12 @@ async fn the_overview_puts_the_worst_first() {
     for (service, outcome, count) in
         [("busy", Ok, 900), ("gone", Ok, 1), ("refusing", Limited, 90), ("failing", Failed, 9)]
     {
-        site.record(service, 0..120, |_| vec![row("GET /", "web", outcome, count, 5)]).await;
+        site.record(service, -120..240, |_| vec![row("GET /", "web", outcome, count, 5)]).await;
         if service != "gone" {
             nodes.push(site.node(service).start().await.unwrap());
         }
     }
-    site.record("shop.cart", 0..8, |_| vec![row("GET /", "web", Ok, 1, 5)]).await;
+    site.record("shop.cart", -8..0, |_| vec![row("GET /", "web", Ok, 1, 5)]).await;
     let console = site.console("a", &[]);
     let all_up = |overview: &Value| column(&overview["services"], "instances") == json!([0, 1, 1, 1, 1]);
     let overview = console.once("/namespaces/default/overview", all_up).await;
@@ -71,7 +69,7 @@ async fn the_overview_puts_the_worst_first() {
 #[tokio::test]
 async fn the_topology_and_instances_follow_a_real_fleet() {
     let site = Site::sqlite();
-    site.record("orders", 3600..3700, |_| vec![row("GET /list", "unknown", Ok, 1, 5)]).await;
+    site.record("orders", -3700..-3600, |_| vec![row("GET /list", "unknown", Ok, 1, 5)]).await;
     let console = site.console("a", &[]);
     let _orders = site.app(site.node("orders").label("region", "eu")).await;
     let leaving = site.app(site.node("orders").label("region", "us")).await;

@@ -7,7 +7,7 @@ use std::{
         Arc,
         atomic::{AtomicBool, Ordering},
     },
-    time::{Duration, SystemTime},
+    time::{Duration, Instant, SystemTime},
 };
 
 use axum::{Router, routing::get};
@@ -28,7 +28,10 @@ use weirgate_store::{
     Store,
     traffic::{Outbox, Retention},
 };
-use weirgate_testkit::{process::Process, wait::eventually};
+use weirgate_testkit::{
+    process::Process,
+    wait::{PATIENCE, eventually},
+};
 
 pub(crate) const ORDERS: &str = "/namespaces/default/services/orders";
 
@@ -105,13 +108,14 @@ impl Site {
         App { node, broken, _server: server }
     }
 
-    /// Writes a service's past, with `rows` for each bucket of these seconds ago.
-    pub(crate) async fn record(&self, service: &str, ago: std::ops::Range<u64>, rows: impl Fn(Bucket) -> Vec<Row>) {
+    /// Writes a service's history for these seconds from now. `rows` gets each bucket's.
+    pub(crate) async fn record(&self, service: &str, seconds: std::ops::Range<i64>, rows: impl Fn(i64) -> Vec<Row>) {
         let id = ServiceId::parse(service, &Name::default_namespace()).unwrap();
         let (mut outbox, store) = (Outbox::new(id, "recorded", Retention::default()), self.store());
-        let at = |seconds| Bucket::at(SystemTime::now() - Duration::from_secs(seconds)).0;
-        for bucket in (at(ago.end)..at(ago.start)).map(Bucket) {
-            outbox.push(Report { bucket, rows: rows(bucket), rules: Vec::new() });
+        let now = Bucket::at(SystemTime::now()).0;
+        for second in seconds.step_by(4) {
+            let bucket = Bucket(now.saturating_add_signed(second / 4));
+            outbox.push(Report { bucket, rows: rows(second), rules: Vec::new() });
             if outbox.queued() > 500 {
                 outbox.flush(&store).await.unwrap();
             }
@@ -172,15 +176,23 @@ impl Console {
 
     /// Asks until the answer passes `test`.
     pub(crate) async fn once(&self, path: &str, test: impl Fn(&Value) -> bool) -> Value {
-        eventually(path, async || {
+        soon(path, async || {
             let (status, answer) = self.send(Method::GET, path, Value::Null).await;
-            if status == 200 && test(&answer) {
-                return Some(answer);
-            }
-            tokio::time::sleep(Duration::from_millis(150)).await;
-            None
+            (status == 200 && test(&answer)).then_some(answer)
         })
         .await
+    }
+}
+
+/// Like [`eventually`], for what takes several buckets and is costly to ask about.
+pub(crate) async fn soon<T>(what: &str, mut probe: impl AsyncFnMut() -> Option<T>) -> T {
+    let deadline = Instant::now() + 3 * PATIENCE;
+    loop {
+        if let Some(value) = probe().await {
+            return value;
+        }
+        assert!(Instant::now() < deadline, "gave up waiting for {what}");
+        tokio::time::sleep(Duration::from_millis(200)).await;
     }
 }
 

@@ -8,6 +8,8 @@ use std::{
 use http::Uri;
 use weirgate_core::Name;
 
+use crate::Destination;
+
 /// The settings of a [`Console`](crate::Console).
 #[derive(Clone)]
 pub struct Config {
@@ -25,6 +27,8 @@ pub struct Config {
     pub hosts: Vec<String>,
     /// An admin's token, in place of the one that it would make.
     pub token: Option<String>,
+    /// Where alerts go.
+    pub destinations: Vec<Destination>,
 }
 
 /// The scheme, host and port at which people reach a console, such as `https://weirgate.example.com`.
@@ -66,6 +70,7 @@ impl Config {
             url: None,
             hosts: Vec::new(),
             token: None,
+            destinations: Vec::new(),
         }
     }
 }

@@ -14,7 +14,7 @@ use tokio::time::sleep;
 use weirgate_core::Name;
 use weirgate_store::{Error, Store};
 
-use crate::{PublicUrl, access::Door};
+use crate::{PublicUrl, access::Door, alerts::Alerts};
 
 /// The search for namespaces takes at most one part in this many of the store's time.
 const SEARCH_SHARE: u32 = 200;
@@ -30,6 +30,7 @@ pub(crate) struct Context {
     pub(crate) url: PublicUrl,
     pub(crate) hosts: Vec<String>,
     pub(crate) door: Door,
+    pub(crate) alerts: Alerts,
     pub(crate) namespaces: Mutex<BTreeSet<Name>>,
     /// Why the store cannot be used, while it cannot.
     pub(crate) store_error: Mutex<Option<String>>,

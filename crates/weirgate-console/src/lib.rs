@@ -12,6 +12,7 @@
 //! ```
 
 mod access;
+mod alerts;
 mod api;
 mod config;
 mod context;
@@ -19,5 +20,6 @@ mod pages;
 mod server;
 
 pub use access::{Grant, Role, Tokens};
+pub use alerts::Destination;
 pub use config::{Config, Error, PublicUrl};
 pub use server::Console;

@@ -1,20 +1,16 @@
 //! A console's start and end.
 
-use std::{net::SocketAddr, sync::Arc, time::Duration};
+use std::{collections::BTreeSet, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{middleware::from_fn_with_state, serve::ListenerExt};
-use tokio::{
-    net::TcpListener,
-    sync::oneshot,
-    task::JoinSet,
-    time::{sleep, timeout},
-};
+use tokio::{net::TcpListener, sync::oneshot, task::JoinSet, time::timeout};
 use weirgate::Node;
 use weirgate_store::Store;
 
 use crate::{
     Config, Error, PublicUrl,
     access::{self, Door},
+    alerts::{self, Alerts},
     api,
     context::{Context, Shared, random_hex},
     pages,
@@ -22,6 +18,8 @@ use crate::{
 
 /// The name that consoles register under.
 pub(crate) const SERVICE: &str = "weirgate-console";
+/// The label that holds a console's id.
+pub(crate) const ID_LABEL: &str = "console";
 const DRAIN: Duration = Duration::from_secs(3);
 
 /// A running console. Dropping it stops it at once.
@@ -31,7 +29,7 @@ pub struct Console {
     node: Node,
     stop: oneshot::Sender<()>,
     server: JoinSet<()>,
-    _background: JoinSet<()>,
+    background: JoinSet<()>,
 }
 
 impl Console {
@@ -42,39 +40,34 @@ impl Console {
         let listener = TcpListener::bind(config.listen).await.map_err(cannot_listen)?;
         let address = listener.local_addr().map_err(cannot_listen)?;
         let door = Door::open(&store, &config).await?;
+        let id = random_hex(8);
         let node = Node::builder(SERVICE)
             .namespace(config.namespace.as_str())
             .store(&config.store)
             .state_dir(&config.state_dir)
             .version(env!("CARGO_PKG_VERSION"))
+            .label(ID_LABEL, &id)
             .fail_open(true)
             .advertise(address)
             .start()
             .await?;
 
         let context = Arc::new(Context {
-            id: random_hex(8),
+            id,
+            alerts: Alerts::new(&store, config.destinations),
             store,
             url: config.url.unwrap_or_else(|| PublicUrl::of(address)),
             hosts: config.hosts,
             door,
-            namespaces: [config.namespace.clone()].into_iter().collect::<std::collections::BTreeSet<_>>().into(),
+            namespaces: BTreeSet::from([config.namespace.clone()]).into(),
             home: config.namespace,
             store_error: Default::default(),
             skew: Default::default(),
         });
         let mut background = JoinSet::new();
         let shared = Arc::clone(&context);
-        background.spawn(async move {
-            let follow = async {
-                loop {
-                    let result = async { shared.set_clock().await.and(shared.door.refresh(shared.now()).await) }.await;
-                    *shared.store_error.lock() = result.err().map(|error| error.to_string());
-                    sleep(Duration::from_secs(1)).await;
-                }
-            };
-            tokio::join!(shared.follow_namespaces(), follow);
-        });
+        background.spawn(async move { shared.follow_namespaces().await });
+        alerts::start(&context, address, &mut background);
 
         let guard = from_fn_with_state(Arc::clone(&context), access::keep_out_other_sites);
         let app = api::router(&context).fallback_service(pages::router()).layer(guard);
@@ -83,7 +76,7 @@ impl Console {
         let serving = axum::serve(listener, app).with_graceful_shutdown(async { _ = stopped.await });
         let mut server = JoinSet::new();
         server.spawn(async { _ = serving.await });
-        Ok(Self { context, address, node, stop, server, _background: background })
+        Ok(Self { context, address, node, stop, server, background })
     }
 
     /// Where it listens.
@@ -106,9 +99,13 @@ impl Console {
         self.url().login_link(self.token())
     }
 
-    /// Finishes the requests under way, for three seconds at most, and leaves the registry.
+    /// Finishes the requests and notices under way, for three seconds at most, and leaves the registry.
     pub async fn shutdown(mut self) {
         drop(self.stop);
-        let _ = tokio::join!(timeout(DRAIN, self.server.join_next()), self.node.shutdown());
+        // A notice that is on its way gets its time, so that no other console sends it again.
+        let finish = async { tokio::join!(self.server.join_next(), self.context.alerts.stop_sending()) };
+        let _stopped = timeout(DRAIN, finish).await;
+        self.background.shutdown().await;
+        let _ = tokio::join!(timeout(DRAIN, alerts::leave(&self.context)), self.node.shutdown());
     }
 }

@@ -8,8 +8,9 @@ use std::{
     process::ExitCode,
 };
 
+use anyhow::{Context, anyhow};
 use tracing::level_filters::LevelFilter;
-use weirgate_console::{Config, Console, PublicUrl};
+use weirgate_console::{Config, Console, Destination, PublicUrl};
 use weirgate_sidecar::{LogFormat, Logs};
 
 use crate::{place::Place, sidecar::values};
@@ -17,6 +18,7 @@ use crate::{place::Place, sidecar::values};
 const EXAMPLES: &str = "Examples:
   weirgate console
   weirgate console --store redis://redis --listen 0.0.0.0:7070 --url https://weirgate.example.com
+  weirgate console --slack https://hooks.slack.com/services/T0/B0/X0 --smtp mail.example.com --mail-to ops@example.com
   weirgate console token create on-call --role admin";
 
 /// Serve the web pages and the HTTP API, and send alerts
@@ -44,6 +46,29 @@ pub(crate) struct Args {
     log_level: LevelFilter,
     #[command(subcommand)]
     command: Option<Command>,
+    #[command(flatten)]
+    alerts: Alerts,
+}
+
+// These are read after clap has, since its messages would repeat a secret.
+#[derive(clap::Args)]
+#[command(next_help_heading = "Where alerts go")]
+struct Alerts {
+    /// A URL to send each notice to, as JSON; repeatable, or with spaces between
+    #[arg(long, value_name = "URL", env = "WEIRGATE_WEBHOOK", hide_env_values = true)]
+    webhook: Vec<String>,
+    /// A Slack incoming webhook; repeatable, or with spaces between
+    #[arg(long, value_name = "URL", env = "WEIRGATE_SLACK", hide_env_values = true)]
+    slack: Vec<String>,
+    /// The mail server: smtp://[USER:PASSWORD@]HOST[:PORT], or smtps:// for TLS from the start
+    #[arg(long, value_name = "URL", env = "WEIRGATE_SMTP", hide_env_values = true, requires = "mail_to")]
+    smtp: Option<String>,
+    /// An e-mail address; repeatable
+    #[arg(long, value_name = "ADDRESS", env = "WEIRGATE_MAIL_TO", value_delimiter = ',', requires = "smtp")]
+    mail_to: Vec<String>,
+    /// The sender [default: the recipient]
+    #[arg(long, value_name = "ADDRESS", env = "WEIRGATE_MAIL_FROM", requires = "smtp")]
+    mail_from: Option<String>,
 }
 
 #[derive(clap::Subcommand)]
@@ -64,6 +89,7 @@ pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
         url: args.url,
         hosts: args.allow_host,
         token,
+        destinations: args.alerts.destinations()?,
         ..Config::new(place.store_url()?, place.state_dir()?)
     };
     let stop = stop_signal()?;
@@ -74,6 +100,25 @@ pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
     stop.await;
     console.shutdown().await;
     Ok(ExitCode::SUCCESS)
+}
+
+impl Alerts {
+    fn destinations(&self) -> anyhow::Result<Vec<Destination>> {
+        let urls = |given: &[String]| -> Vec<String> {
+            let given = given.join(" ").replace(",http", " http");
+            given.split_whitespace().map(|url| url.trim_end_matches(',').to_owned()).collect()
+        };
+        let webhooks = urls(&self.webhook).into_iter().map(|url| ("--webhook", Destination::webhook(&url)));
+        let chats = urls(&self.slack).into_iter().map(|url| ("--slack", Destination::slack(&url)));
+        let mailboxes =
+            self.mail_to.iter().flat_map(|list| list.split(';')).filter(|to| !to.trim().is_empty()).map(|to| {
+                let (server, from) =
+                    (self.smtp.as_deref().unwrap_or_default(), self.mail_from.as_deref().unwrap_or(to));
+                ("e-mail", Destination::mail(server, from, to))
+            });
+        let all = webhooks.chain(chats).chain(mailboxes);
+        all.map(|(flag, destination)| destination.map_err(|cause| anyhow!(cause)).context(flag)).collect()
+    }
 }
 
 #[cfg(unix)]

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::{IntoParams, OpenApi, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
-use weirgate_core::document::{self, Document, Entry, MOST_ENTRIES};
+use weirgate_core::document::{self, Document, Entry};
 use weirgate_store::{
     console::Step,
     rules::{Ledger, Snapshot},
@@ -159,9 +159,6 @@ pub(super) async fn apply<E: Subject>(
 ) -> Result<Json<Edited>, Problem> {
     let checked = |document: &mut Document<Value>| {
         edit(document)?;
-        if document.len() > MOST_ENTRIES {
-            return Err(Problem::invalid(format!("there would be more than {MOST_ENTRIES} entries")));
-        }
         E::check(document)
     };
     let (author, note) = ((terms.dry_run != Some(true)).then_some(author.as_str()), extract::note(terms.note)?);

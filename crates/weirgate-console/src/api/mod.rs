@@ -1,6 +1,7 @@
 //! The HTTP API. Times are Unix milliseconds of the store's clock, and rates are per second.
 
 mod addresses;
+mod alerts;
 mod description;
 mod edits;
 mod extract;
@@ -25,10 +26,10 @@ use axum::{
 };
 use bytes::Bytes;
 use http::{StatusCode, header::CONTENT_TYPE};
-pub(crate) use problem::Problem;
 use utoipa_axum::{router::OpenApiRouter, routes};
 
 use self::description::Parameters;
+pub(crate) use self::{figures::refused, problem::Problem, session::Vitals, span::settled, traffic::RuleChange};
 use crate::context::Shared;
 
 const BASE: &str = "/api/v1";
@@ -44,6 +45,7 @@ pub(crate) fn router(context: &Shared) -> Router {
         .merge(instances::routes())
         .merge(rules::routes())
         .merge(addresses::routes())
+        .merge(alerts::routes())
         .merge(tokens::routes())
         .route_layer(from_fn_with_state(Arc::clone(context), extract::authenticate));
     let all = OpenApiRouter::new().nest(BASE, guarded.routes(routes!(session::health)));

@@ -99,6 +99,9 @@ pub(super) async fn overview(
     for listing in listings {
         facts.entry(listing.record.instance.service.service.clone()).or_default().listings.push(listing);
     }
+    facts
+        .iter_mut()
+        .for_each(|(name, facts)| facts.alerts = context.alerts.firing(Some(&format!("{namespace}.{name}"))));
     let mut services: Vec<Summary> = facts.into_iter().map(|(name, facts)| facts.summary(&name, frame)).collect();
     services.sort_by_key(|Summary { health, recent, figures, alerts, .. }| {
         let harm = match health {

@@ -1,11 +1,11 @@
 //! The console itself, and who is asking.
 
 use axum::{Extension, Json, extract::State};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use weirgate_core::Name;
 
-use crate::{Grant, Role, context::Shared};
+use crate::{Grant, Role, alerts::OutageReport, context::Shared};
 
 #[derive(Serialize, ToSchema)]
 pub(super) struct Session {
@@ -25,16 +25,19 @@ pub(super) struct Session {
     firing: usize,
 }
 
-#[derive(Serialize, ToSchema)]
-pub(super) struct Vitals {
+#[derive(Serialize, Deserialize, ToSchema)]
+pub(crate) struct Vitals {
     /// An id that is new at each start.
-    console: String,
-    store_is_away: bool,
+    pub(crate) console: String,
+    pub(crate) store_is_away: bool,
+    /// For other consoles, so that one of them alerts on the store.
+    pub(crate) outage: Option<OutageReport>,
 }
 
 /// Who the token belongs to, and what the console sees. It answers also while the store is away.
 #[utoipa::path(get, path = "/session", tag = "console", responses((status = OK, body = Session)))]
 pub(super) async fn session(State(context): State<Shared>, Extension(grant): Extension<Grant>) -> Json<Session> {
+    let firing = context.alerts.firing(None);
     Json(Session {
         name: grant.name,
         role: grant.role,
@@ -44,12 +47,13 @@ pub(super) async fn session(State(context): State<Shared>, Extension(grant): Ext
         store_error: context.store_error.lock().clone(),
         version: env!("CARGO_PKG_VERSION"),
         now: context.now(),
-        firing: 0,
+        firing,
     })
 }
 
 /// That the console runs. It needs no token, and is 200 also while the store is away.
 #[utoipa::path(get, path = "/health", tag = "console", security(()), responses((status = OK, body = Vitals)))]
 pub(super) async fn health(State(context): State<Shared>) -> Json<Vitals> {
-    Json(Vitals { console: context.id.clone(), store_is_away: context.store_error.lock().is_some() })
+    let outage = context.alerts.outage_report();
+    Json(Vitals { console: context.id.clone(), store_is_away: context.store_error.lock().is_some(), outage })
 }

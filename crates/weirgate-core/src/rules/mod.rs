@@ -1,5 +1,6 @@
 //! Rules, as operators write them. The [`engine`](crate::engine) enforces them.
 
+mod alert;
 mod breaker;
 mod callers;
 mod fallback;
@@ -11,6 +12,7 @@ mod template;
 
 use std::time::SystemTime;
 
+pub use alert::{Alert, Condition, Level, Severity};
 pub use breaker::Breaker;
 pub use callers::Callers;
 pub use fallback::Fallback;

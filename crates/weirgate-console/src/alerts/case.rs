@@ -1,0 +1,140 @@
+//! One service's suspicions and incidents, and how they move on.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use weirgate_core::{ServiceId, document::Document, rules::Alert};
+
+use super::incident::{Finding, Incident, Silence};
+use crate::api::RuleChange;
+
+/// One fault sets off several alerts. What is found within this many milliseconds of an incident's start joins it.
+const ONE_FAULT: u64 = 5 * 60_000;
+const LONGEST_CALM: u64 = 60_000;
+const MOST_FINDINGS: usize = 20;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Case {
+    pub(super) suspicions: Vec<Suspicion>,
+    /// Those that are open, or may still have notices to send.
+    pub(super) incidents: Vec<Incident>,
+}
+
+/// An alert's condition that holds, or has held until lately.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Suspicion {
+    pub(super) finding: Finding,
+    /// The caller or breaker, where an alert can hold for several.
+    pub(super) subject: String,
+    /// The one route that it holds on, if not on the whole service.
+    pub(super) scope: Option<String>,
+    /// Its threshold at the start, since the usual figure would in time take in the fault.
+    pub(super) limit: f64,
+    pub(super) incident: Option<String>,
+    pub(super) calm_since: Option<u64>,
+}
+
+/// What a case is moved on by.
+pub(super) struct Verdict<'a> {
+    pub(super) service: &'a ServiceId,
+    pub(super) alerts: &'a Document<Alert>,
+    /// The conditions that hold now.
+    pub(super) found: Vec<Suspicion>,
+    pub(super) silences: &'a [Silence],
+    pub(super) change: Option<RuleChange>,
+    pub(super) now: u64,
+}
+
+impl Suspicion {
+    pub(super) fn key(&self) -> (String, String) {
+        (self.finding.rule.clone(), self.subject.clone())
+    }
+}
+
+impl Case {
+    pub(super) fn advance(&mut self, verdict: &Verdict<'_>) {
+        self.observe(verdict);
+        self.resolve(verdict);
+        for incident in self.incidents.iter_mut().filter(|incident| incident.resolved.is_none()) {
+            let first = incident.findings.first().and_then(|first| verdict.alerts.get(&first.rule));
+            incident.announce(first.is_none_or(|alert| alert.is_shadow), verdict.silences, verdict.now);
+        }
+        self.fire(verdict);
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.suspicions.is_empty() && self.incidents.is_empty()
+    }
+
+    fn observe(&mut self, Verdict { alerts, found, now, .. }: &Verdict<'_>) {
+        let mut found: BTreeMap<_, _> = found.iter().map(|new| (new.key(), new)).collect();
+        self.suspicions.retain_mut(|old| {
+            let alert = alerts.get(&old.finding.rule);
+            if let Some(new) = found.remove(&old.key()) {
+                if old.incident.is_none() {
+                    let finding = Finding { since: old.finding.since, ..new.finding.clone() };
+                    *old = Suspicion { finding, ..new.clone() };
+                }
+                old.calm_since = None;
+                return true;
+            }
+            let calm = alert.map_or(0, |alert| (alert.window.as_millis() as u64).min(LONGEST_CALM));
+            old.incident.is_some() && *now < *old.calm_since.get_or_insert(*now) + calm
+        });
+        self.suspicions.extend(found.into_values().cloned());
+    }
+
+    /// An incident ends with the last of its worst findings.
+    fn resolve(&mut self, Verdict { alerts, now, .. }: &Verdict<'_>) {
+        for incident in self.incidents.iter_mut().filter(|incident| incident.resolved.is_none()) {
+            let mut own: Vec<_> =
+                self.suspicions.iter_mut().filter(|own| own.incident.as_ref() == Some(&incident.id)).collect();
+            for finding in &mut incident.findings {
+                finding.active = own.iter().any(|own| own.finding == Finding { active: true, ..finding.clone() });
+            }
+            let is_worst = |own: &&mut Suspicion| {
+                let is_first = incident.findings.iter().take(1).any(|first| first.rule == own.finding.rule);
+                is_first || alerts.get(&own.finding.rule).is_some_and(|alert| alert.severity <= incident.severity)
+            };
+            if !own.iter().any(is_worst) {
+                incident.resolve(*now);
+                // What is left is most likely the fault's tail. It gets an incident of its own if it outlasts that.
+                own.iter_mut().for_each(|own| (own.incident, own.finding.since) = (None, now + LONGEST_CALM));
+            }
+        }
+    }
+
+    fn fire(&mut self, verdict: &Verdict<'_>) {
+        let Verdict { service, alerts, silences, now, .. } = verdict;
+        let pending = self.suspicions.iter_mut().filter(|suspicion| suspicion.incident.is_none());
+        let mut ripe: Vec<_> =
+            pending.filter_map(|suspicion| Some((alerts.get(&suspicion.finding.rule)?, suspicion))).collect();
+        ripe.retain(|(alert, suspicion)| suspicion.finding.since + alert.hold.as_millis() as u64 <= *now);
+        ripe.sort_by_key(|(alert, _)| alert.severity);
+        for (alert, suspicion) in ripe {
+            let (namespace, name) = (service.namespace.as_str(), service.service.as_str());
+            let mut own = Incident::open(namespace, Some(name), alert.severity, suspicion.finding.clone(), *now);
+            own.change.clone_from(&verdict.change);
+            own.announce(alert.is_shadow, silences, *now);
+            let takes_it = |other: &&mut Incident| {
+                (other.announced, other.is_news()) == (own.announced, own.is_news())
+                    && (own.announced || other.findings.iter().all(|finding| finding.rule == suspicion.finding.rule))
+                    && other.resolved.is_none()
+                    && other.severity <= own.severity
+                    && other.findings.len() < MOST_FINDINGS
+                    // Each new caller is told of, so only those that come together share a notice.
+                    && *now <= other.started + if own.is_news() { 0 } else { ONE_FAULT }
+            };
+            match self.incidents.iter_mut().find(takes_it) {
+                Some(other) => {
+                    suspicion.incident = Some(other.id.clone());
+                    other.findings.append(&mut own.findings);
+                }
+                None => {
+                    suspicion.incident = Some(own.id.clone());
+                    self.incidents.push(own);
+                }
+            }
+        }
+    }
+}
