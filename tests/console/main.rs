@@ -2,6 +2,7 @@
 
 mod access;
 mod alerting;
+mod demo;
 mod editing;
 mod inbox;
 mod reading;

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod console;
+mod demo;
 mod fleet;
 mod history;
 mod place;
@@ -32,6 +33,7 @@ struct Cli {
 enum Command {
     Sidecar(Box<sidecar::Args>),
     Console(Box<console::Args>),
+    Demo(demo::Args),
     Rules(policy::rules::Args),
     Addresses(policy::addresses::Args),
     Instances(Box<fleet::instances::Args>),
@@ -48,6 +50,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Sidecar(args) => sidecar::run(*args, &place),
         Command::Console(args) => block_on(console::run(*args, &place)),
+        Command::Demo(args) => block_on(demo::run(args)),
         Command::Rules(args) => block_on(policy::rules::run(args, &place)),
         Command::Addresses(args) => block_on(policy::addresses::run(args, &place)),
         Command::Instances(args) => block_on(fleet::instances::run(*args, &place)),

@@ -1,0 +1,50 @@
+import type { JSX } from "preact";
+import { Link } from "wouter-preact";
+import { useAlerts } from "../../api/queries";
+import type { Incident } from "../../api/types";
+import { counted } from "../../format";
+import { link, serviceLink } from "../../location";
+import { Icon } from "../../ui/Icon";
+import { Ago, Notice, type Tone } from "../../ui/parts";
+
+const SHOWN = 3;
+
+export const SEVERITY: Record<Incident["severity"], Tone> = { critical: "bad", warning: "warn", info: "info" };
+
+export const headline = ({ findings }: Incident): string =>
+  (findings.find((finding) => finding.active) ?? findings[0])?.summary ?? "";
+
+/** The open incidents of a service, or of the namespace. */
+export function Firing({ service }: { service?: string }): JSX.Element | null {
+  const order = Object.keys(SEVERITY);
+  const open = (useAlerts().data?.incidents ?? [])
+    .filter((each) => each.resolved == null && !each.silenced && (!service || each.service === service))
+    .toSorted((a, b) => order.indexOf(a.severity) - order.indexOf(b.severity));
+  if (open.length === 0) return null;
+  return (
+    <section class="firing" aria-label="Firing alerts">
+      {open.slice(0, SHOWN).map((incident) => (
+        <Notice
+          key={incident.id}
+          tone={SEVERITY[incident.severity]}
+          tools={
+            <Link
+              class="button small"
+              href={incident.service && !service ? serviceLink(incident.service) : link("/alerts")}
+            >
+              {incident.service && !service ? `Open ${incident.service}` : "Details"}
+              <Icon name="arrow" />
+            </Link>
+          }
+        >
+          {!service && <b>{incident.service ?? "Store"}: </b>}
+          {headline(incident)}{" "}
+          <span class="hint">
+            <Ago time={incident.started} />
+          </span>
+        </Notice>
+      ))}
+      {open.length > SHOWN && <Link href={link("/alerts")}>and {counted(open.length - SHOWN, "more alert")}</Link>}
+    </section>
+  );
+}
