@@ -11,7 +11,9 @@ static TARGET: LazyLock<&Target> = LazyLock::new(|| {
     TARGETS.iter().find(|target| target.name == name).expect("FUZZ_TARGET names a target")
 });
 
-libfuzzer_sys::fuzz_target!(init: sow(), |input: &[u8]| _ = (TARGET.check)(input));
+libfuzzer_sys::fuzz_target!(init: sow(), |input: &[u8]| {
+    let _accepted = (TARGET.check)(input);
+});
 
 fn sow() {
     let corpus = env::var("FUZZ_CORPUS").expect("FUZZ_CORPUS names a folder");

@@ -4,6 +4,7 @@ mod help;
 mod pages;
 mod schema;
 mod variables;
+mod watching;
 
 use std::{
     fs,

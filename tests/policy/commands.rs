@@ -39,6 +39,8 @@ async fn a_file_with_a_mistake_changes_nothing(rig: Rig) {
     rig.write("bad.toml", "[rules.good]\nkind = 'degrade'\n\n[rules.cap]\nkind = 'limit'\nlimit = '400'");
     let expected = "weirgate: bad.toml:6: limit \"400\" has no period; write \"400/4s\" (in rule \"cap\")\n";
     assert_eq!(rig.refusal("rules apply bad.toml --service orders"), expected);
+    rig.write("empty.toml", "\r\n");
+    assert!(rig.refusal("rules apply empty.toml --service orders").contains("write the one line [rules]"));
     assert_eq!(rig.json("rules export --service orders"), json!({"no": {"kind": "block"}}));
 }
 

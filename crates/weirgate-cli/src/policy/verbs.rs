@@ -167,6 +167,7 @@ impl Flags {
 pub(crate) fn read<E: Subject>(path: &Path) -> anyhow::Result<Document<E>> {
     let contents = if path == "-" { file_contents(io::stdin()) } else { File::open(path).and_then(file_contents) };
     let contents = contents.with_context(|| format!("cannot read {}", path.display()))?;
+    document::refuse_blank::<E>(&path.to_string_lossy(), &contents)?;
     let document = document::read_file(&path.to_string_lossy(), &contents)?;
     E::check(&document).with_context(|| path.display().to_string())?;
     for (id, end) in document.iter().filter_map(|(id, entry)| Some((id, entry.ends()?))) {

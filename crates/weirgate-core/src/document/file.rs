@@ -46,6 +46,15 @@ pub fn file_contents(file: impl Read) -> io::Result<Vec<u8>> {
     file.take(LARGEST_FILE as u64 + 1).read_to_end(&mut contents).map(|_| contents)
 }
 
+/// Refuses a file with nothing in it, which is what a failed `export > FILE` leaves.
+pub fn refuse_blank<E: Entry>(name: &str, contents: &[u8]) -> Result<(), FileError> {
+    if !String::from_utf8_lossy(&utf8(contents)).trim_start_matches('\u{feff}').trim().is_empty() {
+        return Ok(());
+    }
+    let message = format!("the file is empty; to remove every {}, write the one line [{}]", E::NOUN, E::SECTION);
+    Err(FileError { file: name.to_owned(), mistakes: vec![Mistake { line: 1, message }] })
+}
+
 /// Reads the contents of the file called `name`: all of its entries, or none.
 pub fn read_file<E: Entry>(name: &str, contents: &[u8]) -> Result<Document<E>, FileError> {
     let utf8 = utf8(contents);
@@ -132,7 +141,9 @@ fn way_out<E: Entry>(text: &str, at: usize) -> String {
         format!("; the file is TOML, not YAML or JSON: {}, with key = \"value\"", layout::<E>())
     } else if line.trim_start().starts_with([';', '/']) {
         "; a comment starts with #".to_owned()
-    } else if line.contains('=') && !line.contains(['"', '\'']) {
+    } else if line.starts_with("```") {
+        "; remove the lines of ```".to_owned()
+    } else if line.contains('=') && !line.contains(['"', '\'', '[']) {
         "; put text in quotes".to_owned()
     } else {
         String::new()

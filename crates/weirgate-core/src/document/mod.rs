@@ -6,7 +6,7 @@ mod file;
 
 use std::collections::BTreeMap;
 
-pub use file::{FileError, LARGEST_FILE, Mistake, file_contents, read_file, write_file};
+pub use file::{FileError, LARGEST_FILE, Mistake, file_contents, read_file, refuse_blank, write_file};
 use serde_json::Value;
 
 /// The most entries in one document.
@@ -49,14 +49,14 @@ pub trait Entry: Clone + PartialEq + Send + Sync + 'static {
     /// Reads an entry as the store holds it.
     fn from_json(json: &[u8]) -> Result<Self, EntryError> {
         if json.len() > LARGEST_ENTRY {
-            return Err(EntryError::new(format!("is larger than {} KiB; split it", LARGEST_ENTRY / 1024)));
+            return Err(EntryError::new(format!("it is larger than {} KiB; split it", LARGEST_ENTRY / 1024)));
         }
         let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
         match serde_json::from_slice(json) {
             Ok(value) => Self::from_value(&value),
             // Nobody quotes an address when typing it into redis-cli.
             Err(error) => Self::from_value(&String::from_utf8_lossy(json).into()).map_err(|_| {
-                EntryError::new(format!("is not JSON: {error}; put \"..\" around each text, and '..' around it all"))
+                EntryError::new(format!("it is not JSON: {error}; put \"..\" around each text, and '..' around it all"))
             }),
         }
     }

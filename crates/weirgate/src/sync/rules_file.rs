@@ -8,7 +8,10 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use weirgate_core::{document, rules::RuleSet};
+use weirgate_core::{
+    document,
+    rules::{Rule, RuleSet},
+};
 
 use crate::{Error, state::State};
 
@@ -26,7 +29,7 @@ type Stamp = Option<(SystemTime, u64, (i64, i64))>;
 impl RulesFile {
     pub(crate) fn open(path: PathBuf) -> Result<(Self, RuleSet), Error> {
         let file = Self { read_at: stamp(&path), path };
-        let rules = file.read()?;
+        let rules = document::read_file(&file.path.to_string_lossy(), &file.contents()?)?;
         Ok((file, rules))
     }
 
@@ -40,7 +43,7 @@ impl RulesFile {
                 continue;
             }
             self.read_at = seen;
-            let rules = self.read();
+            let rules = self.read_again();
             state.vitals.lock().file_is_broken = rules.is_err();
             match rules {
                 Ok(rules) => {
@@ -52,10 +55,16 @@ impl RulesFile {
         }
     }
 
-    fn read(&self) -> Result<RuleSet, Error> {
+    /// A file may start out empty, but one that becomes so is most likely still being written.
+    fn read_again(&self) -> Result<RuleSet, Error> {
+        let (name, contents) = (self.path.to_string_lossy(), self.contents()?);
+        document::refuse_blank::<Rule>(&name, &contents)?;
+        Ok(document::read_file(&name, &contents)?)
+    }
+
+    fn contents(&self) -> Result<Vec<u8>, Error> {
         let contents = File::open(&self.path).and_then(document::file_contents);
-        let contents = contents.map_err(|cause| Error::RulesFile { path: self.path.clone(), cause })?;
-        Ok(document::read_file(&self.path.to_string_lossy(), &contents)?)
+        contents.map_err(|cause| Error::RulesFile { path: self.path.clone(), cause })
     }
 }
 
