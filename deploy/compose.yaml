@@ -43,7 +43,8 @@ services:
     command: [console]
     environment:
       WEIRGATE_STORE: redis://redis
-      WEIRGATE_LISTEN: 0.0.0.0:7070
+      WEIRGATE_CONSOLE_LISTEN: 0.0.0.0:7070
+      WEIRGATE_URL: http://localhost:7070
     ports: ["127.0.0.1:7070:7070"]
     volumes: ["console:/var/lib/weirgate"]
 

@@ -21,7 +21,7 @@ def examples():
 
 for name, arguments, variables in examples():
     with tempfile.TemporaryDirectory() as folder:
-        moved = {key: "127.0.0.1:0" for key in ["WEIRGATE_LISTEN", "WEIRGATE_ADMIN", "WEIRGATE_EGRESS"] if key in variables}
+        moved = {key: "127.0.0.1:0" for key in ["WEIRGATE_LISTEN", "WEIRGATE_CONSOLE_LISTEN", "WEIRGATE_ADMIN", "WEIRGATE_EGRESS"] if key in variables}
         moved |= {"WEIRGATE_STATE_DIR": folder, "WEIRGATE_STORE": f"sqlite:{folder}/store.db"}
         moved |= {"WEIRGATE_UPSTREAM": f"unix:{folder}/app.sock"} if "WEIRGATE_UPSTREAM" in variables else {}
         command = ["timeout", "30", sys.argv[1], *arguments]
@@ -29,7 +29,7 @@ for name, arguments, variables in examples():
             said = []
             for line in process.stdout:
                 said.append(line)
-                if "listening on" in line or "http://" in line:
+                if "listening on" in line:
                     break
             else:
                 sys.exit(f"{name} did not start:\n{''.join(said)}")

@@ -23,6 +23,12 @@ pub(crate) fn label(text: &str) -> Result<(String, String), &'static str> {
     Ok((key.trim().to_owned(), value.trim().to_owned()))
 }
 
+/// Who makes a change: whoever `--author` names, or else the user.
+pub(crate) fn author(named: Option<&str>) -> String {
+    let user = || ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
+    named.map(str::to_owned).or_else(user).unwrap_or_else(|| "unknown".to_owned())
+}
+
 /// `words` are those that call the command, such as `weirgate rules apply`.
 fn finished(command: Command, words: &str) -> Command {
     let command = command

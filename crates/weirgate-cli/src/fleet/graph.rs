@@ -6,6 +6,7 @@ use std::{
 };
 
 use serde::Serialize;
+use weirgate_store::registry::VertexKind as Kind;
 
 use crate::table::printable;
 
@@ -25,16 +26,6 @@ pub(super) struct Vertex {
     pub(super) name: String,
     pub(super) kind: Kind,
     pub(super) instances: Option<usize>,
-}
-
-/// Where edges disagree about a name, the earlier kind holds.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Kind {
-    Service,
-    AddressBook,
-    Client,
-    External,
 }
 
 #[derive(Serialize)]

@@ -1,23 +1,17 @@
 use std::{
-    collections::{BTreeMap, BTreeSet},
     io::{self, BufWriter, Write},
     process::ExitCode,
     time::{Duration, SystemTime},
 };
 
 use clap::builder::BoolishValueParser;
-use weirgate_core::{
-    Name, ServiceId,
-    history::{Grouping, Point, Query, Side},
-    quantity,
-    traffic::Outcome,
-};
+use weirgate_core::{Name, history::Point, quantity, traffic::Outcome};
 use weirgate_store::{
     Store,
-    registry::{Edge, EdgeKind, NAMELESS},
+    registry::{self, Edge},
 };
 
-use super::graph::{Arrow, Graph, Kind, Vertex};
+use super::graph::{Arrow, Graph, Vertex};
 use crate::{
     place::Place,
     table::{print_json, timestamp},
@@ -60,53 +54,11 @@ pub(crate) async fn run(args: Args, place: &Place) -> anyhow::Result<ExitCode> {
 
 async fn read(store: &Store, home: &Name, since: Duration) -> anyhow::Result<Graph> {
     let from = SystemTime::now().checked_sub(since).unwrap_or(SystemTime::UNIX_EPOCH).max(SystemTime::UNIX_EPOCH);
-    let by = Grouping { peer: true, ..Grouping::default() };
-    let query = Query { sides: vec![Side::Inbound, Side::Outbound], by, ..Query::since(from) };
-    let registry = store.registry(home);
-    let (edges, traffic) = tokio::try_join!(registry.edges(), store.overview(home, &query))?;
-
-    let mut vertices = BTreeMap::new();
-    for Edge { caller, callee, kind, .. } in &edges {
-        let caller_kind = match kind {
-            EdgeKind::AddressBook => Kind::AddressBook,
-            _ if caller == NAMELESS => Kind::Client,
-            _ => Kind::Service,
-        };
-        for (name, kind) in
-            [(caller, caller_kind), (callee, if *kind == EdgeKind::External { Kind::External } else { Kind::Service })]
-        {
-            vertices.entry(name.clone()).and_modify(|known: &mut Kind| *known = kind.min(*known)).or_insert(kind);
-        }
-    }
-    let services = vertices
-        .iter()
-        .filter(|(_, kind)| **kind == Kind::Service)
-        .filter_map(|(name, _)| ServiceId::parse(name, home).ok());
-    let mut instances = BTreeMap::<String, usize>::new();
-    for namespace in services.map(|id| id.namespace).chain([home.clone()]).collect::<BTreeSet<_>>() {
-        for listing in store.instances(&namespace).await? {
-            let name = listing.record.instance.service.seen_from(home);
-            vertices.extend((namespace == *home).then(|| (name.clone(), Kind::Service)));
-            *instances.entry(name).or_default() += 1;
-        }
-    }
-
-    let points = traffic.iter().flat_map(|(id, points)| points.iter().map(move |point| (id.service.as_str(), point)));
-    let points: BTreeMap<_, _> = points
-        .filter(|(_, point)| !point.track.inferred)
-        .map(|(service, point)| ((service, point.track.side, &*point.track.peer), point))
-        .collect();
-    let counted = |edge: &Edge| match edge.kind {
-        EdgeKind::AddressBook => points.get(&(&edge.callee, Side::Inbound, &edge.caller)).copied(),
-        _ => points.get(&(&edge.caller, Side::Outbound, &edge.callee)).copied(),
-    };
-    let vertex = |(name, kind): (String, Kind)| {
-        let instances = (kind == Kind::Service).then(|| instances.get(&name).copied().unwrap_or(0));
-        Vertex { name, kind, instances }
-    };
+    let topology = store.topology(home, from, None, true).await?;
+    let vertex = |(name, registry::Vertex { kind, instances })| Vertex { name, kind, instances };
     Ok(Graph {
-        nodes: vertices.into_iter().map(vertex).collect(),
-        edges: edges.iter().map(|edge| arrow(edge, counted(edge))).collect(),
+        edges: topology.arrows.iter().map(|each| arrow(&each.edge, each.traffic.as_ref())).collect(),
+        nodes: topology.vertices.into_iter().map(vertex).collect(),
     })
 }
 

@@ -4,7 +4,10 @@ use std::io::{self, BufWriter, Write};
 
 use serde_json::{Value, json};
 use weirgate_core::document::{self, Change, Document, Entry};
-use weirgate_store::rules::{Revision, Snapshot};
+use weirgate_store::{
+    console::Step,
+    rules::{Revision, Snapshot},
+};
 
 use crate::table::{Table, print_json, printable, timestamp};
 
@@ -40,15 +43,13 @@ pub(super) fn changes(revision: u64, changes: &[Change], happened: &str, json: b
     out.flush()
 }
 
-/// Shows `last` revisions. One more, if there is one, tells what the oldest of them changed.
-pub(super) fn history(revisions: &[Revision], last: u64, json: bool) -> io::Result<()> {
-    let nothing = Document::new();
-    let steps = revisions.iter().enumerate().take(last as usize).map(|(index, revision)| {
-        let before = revisions.get(index + 1).map_or(&nothing, |earlier| &earlier.entries);
-        (revision, document::changes(before, &revision.entries))
-    });
+pub(super) fn history(steps: &[Step], json: bool) -> io::Result<()> {
+    let steps = steps.iter().map(|Step { revision, changes }| (revision, changes));
     if json {
-        let row = |(Revision { number, at, author, note, .. }, changes): (&Revision, Vec<Change>)| json!({"revision": number, "time": timestamp(*at), "author": author, "note": note, "changes": changes});
+        let row = |(revision, changes): (&Revision, _)| {
+            let Revision { number, at, author, note, .. } = revision;
+            json!({"revision": number, "time": timestamp(*at), "author": author, "note": note, "changes": changes})
+        };
         return print_json(&steps.map(row).collect::<Vec<_>>());
     }
     let mut table = Table::new([">revision", "time", "author", "changes", "note"]);

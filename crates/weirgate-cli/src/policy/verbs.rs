@@ -12,10 +12,10 @@ use anyhow::{Context, ensure};
 use clap::builder::BoolishValueParser;
 use serde_json::{Value, json};
 use weirgate_core::document::{self, Document, Entry, file_contents};
-use weirgate_store::rules::{Ledger, REVISIONS_KEPT, Revision};
+use weirgate_store::rules::Ledger;
 
 use super::report;
-use crate::table::print_json;
+use crate::{arguments::author, table::print_json};
 
 #[derive(clap::Subcommand)]
 pub(super) enum Verb {
@@ -103,7 +103,7 @@ impl Verb {
             }
             Self::Export { revision } => {
                 let entries = match revision {
-                    Some(number) => entries(&kept(&ledger()?, number).await?)?,
+                    Some(number) => ledger()?.entries_at(number).await?,
                     None => ledger()?.read().await.inspect(report::broken)?.entries().clone(),
                 };
                 if flags.json {
@@ -112,16 +112,13 @@ impl Verb {
                     write!(io::stdout(), "{}", document::write_file(&entries))?
                 }
             }
-            Self::History { last } => {
-                report::history(&ledger()?.history(last.saturating_add(1)).await?, last, flags.json)?
-            }
+            Self::History { last } => report::history(&ledger()?.steps(last).await?, flags.json)?,
             Self::Rollback { revision } => {
                 let ledger = ledger()?;
                 let latest = ledger.history(1).await?.first().map_or(0, |head| head.number);
                 ensure!(latest > 0, "there is no revision to roll back");
                 let number = revision.unwrap_or(latest - 1);
-                // Before the first revision there was nothing.
-                let wanted = if number == 0 { Document::new() } else { entries::<E>(&kept(&ledger, number).await?)? };
+                let wanted = ledger.entries_at(number).await?;
                 flags.replace(&ledger, &format!("rollback to revision {number}"), &values(&wanted)).await?;
             }
         }
@@ -143,7 +140,8 @@ impl Flags {
                 &document.iter().filter_map(|(id, value)| Some((id.clone(), E::from_value(value).ok()?))).collect(),
             )
         };
-        let (revision, changes) = ledger.edit(&self.author(), self.note.as_deref().unwrap_or(note), checked).await?;
+        let (revision, changes) =
+            ledger.edit(&author(self.author.as_deref()), self.note.as_deref().unwrap_or(note), checked).await?;
         Ok(report::changes(revision, &changes, "changed", self.json)?)
     }
 
@@ -153,13 +151,9 @@ impl Flags {
         note: &str,
         wanted: &Document<Value>,
     ) -> anyhow::Result<()> {
-        let (revision, changes) = ledger.replace(&self.author(), self.note.as_deref().unwrap_or(note), wanted).await?;
+        let (revision, changes) =
+            ledger.replace(&author(self.author.as_deref()), self.note.as_deref().unwrap_or(note), wanted).await?;
         Ok(report::changes(revision, &changes, "changed", self.json)?)
-    }
-
-    fn author(&self) -> String {
-        let user = || ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
-        self.author.clone().or_else(user).unwrap_or_else(|| "unknown".to_owned())
     }
 }
 
@@ -176,23 +170,6 @@ pub(crate) fn read<E: Subject>(path: &Path) -> anyhow::Result<Document<E>> {
         }
     }
     Ok(document)
-}
-
-async fn kept<E: Entry>(ledger: &Ledger<E>, number: u64) -> anyhow::Result<Revision> {
-    let found = ledger.revisions([number]).await?.pop();
-    found.with_context(|| {
-        format!("there is no revision {number}; `history` lists the last {REVISIONS_KEPT}, which are kept")
-    })
-}
-
-fn entries<E: Entry>(revision: &Revision) -> anyhow::Result<Document<E>> {
-    let entry = |(id, value): (&String, &Value)| {
-        Ok((
-            id.clone(),
-            E::from_value(value).with_context(|| format!("{} {id:?} of revision {}", E::NOUN, revision.number))?,
-        ))
-    };
-    revision.entries.iter().map(entry).collect()
 }
 
 fn values<E: Entry>(document: &Document<E>) -> Document<Value> {

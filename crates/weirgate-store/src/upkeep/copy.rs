@@ -2,7 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weirgate_core::{Name, ServiceId, document::Entry};
+use serde_json::Value;
+use weirgate_core::{
+    Name, ServiceId,
+    addresses::Addresses,
+    document::{Entry, EntryError},
+};
 
 use super::hashes::{Hashes, Lives};
 use crate::{
@@ -27,6 +32,10 @@ pub struct Copied {
 /// The keys of each service, or of none, and the seal that came before the listing.
 type Listing = BTreeMap<Option<ServiceId>, (Option<Vec<u8>>, Lives)>;
 
+/// An entry of a document that only consoles can read.
+#[derive(Clone, PartialEq)]
+struct Opaque(Value);
+
 impl Store {
     /// Adds to `target` what it lacks of every namespace. Nodes may be writing to both stores. Nothing is counted
     /// twice, so a copy can be run again to bring what is new, or to finish one that failed.
@@ -41,12 +50,20 @@ impl Store {
         for (service, (mark, lives)) in theirs {
             let (our_mark, our_lives) = ours.remove(&service).unwrap_or_default();
             let Some(service) = service else {
-                let namespaces = namespaces(&lives);
                 let (theirs, ours) = tokio::try_join!(self.hashes(lives), target.hashes(our_lives))?;
                 target.add_fields(&theirs, &ours, &mut copied).await?;
-                for namespace in namespaces {
-                    let name = format!("{namespace}'s address book");
-                    copy_ledger(self.addresses(&namespace), target.addresses(&namespace), name, &mut copied).await?;
+                for document in theirs.keys().filter_map(|key| key.0.strip_suffix(":revisions")) {
+                    let key = Key(document.to_owned());
+                    let name = format!("{}'s {}", key.tag(), part(&key));
+                    match key.tag().parse().ok().filter(|_| part(&key) == Addresses::SECTION) {
+                        Some(home) => {
+                            copy_ledger(self.addresses(&home), target.addresses(&home), name, &mut copied).await?
+                        }
+                        None => {
+                            let ledger = |store| Ledger::<Opaque>::new(store, |part| Key(format!("{document}{part}")));
+                            copy_ledger(ledger(self), ledger(target), name, &mut copied).await?;
+                        }
+                    }
                 }
                 continue;
             };
@@ -147,6 +164,23 @@ async fn copy_ledger<E: Entry>(from: Ledger<E>, to: Ledger<E>, name: String, cop
         copied.kept.push(format!("the changes to {name}"));
     }
     Ok(())
+}
+
+impl Entry for Opaque {
+    const SECTION: &str = "";
+    const NOUN: &str = "entry";
+
+    fn id(text: &str) -> Result<String, EntryError> {
+        Ok(text.to_owned())
+    }
+
+    fn from_value(value: &Value) -> Result<Self, EntryError> {
+        Ok(Self(value.clone()))
+    }
+
+    fn to_value(&self) -> Value {
+        self.0.clone()
+    }
 }
 
 impl Copied {

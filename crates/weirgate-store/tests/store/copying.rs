@@ -2,9 +2,9 @@
 
 use std::time::{Duration, SystemTime};
 
-use serde_json::json;
+use serde_json::{Value, json};
 use tempfile::TempDir;
-use weirgate_core::traffic::Bucket;
+use weirgate_core::{rules::Rule, traffic::Bucket};
 use weirgate_store::{
     Store,
     traffic::{Query, Retention},
@@ -106,4 +106,22 @@ async fn what_the_target_has_removed_or_changed_stays_so() {
     assert_eq!(old.copy_to(&new).await.unwrap().kept, ["the changes to default.orders's rules"]);
     assert_eq!(ids(&new).await, ["own"]);
     assert_eq!(new.rules(&orders()).history(9).await.unwrap().len(), 2);
+}
+
+#[tokio::test]
+#[ignore = "needs redis-server"]
+async fn what_consoles_keep_is_copied() {
+    let (folder, redis) = (TempDir::new().unwrap(), RedisServer::start());
+    let (old, new, home) = (sqlite(&folder, "old"), Store::open(&redis.url()).unwrap(), orders().namespace);
+    for (store, name) in [(&old, "ada"), (&new, "bob")] {
+        store.shelf("tokens").put(name, &json!({"role": "admin"})).await.unwrap();
+    }
+    // To the store, a namespace's document of rules is as foreign as one of alerts.
+    let watches = [("down".to_owned(), json!({"kind": "block"}))].into();
+    old.document::<Rule>(&home).replace("ada", "", &watches).await.unwrap();
+    old.addresses(&home).replace("ada", "", &[("lab".to_owned(), json!(["::1"]))].into()).await.unwrap();
+    old.copy_to(&new).await.unwrap();
+    assert!(new.shelf::<Value>("tokens").all().await.unwrap().keys().eq(["ada", "bob"]));
+    assert_eq!(new.document::<Rule>(&home).history(9).await.unwrap()[0].entries, watches);
+    assert_eq!(new.addresses(&home).read().await.unwrap(), old.addresses(&home).read().await.unwrap());
 }
