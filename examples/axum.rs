@@ -10,7 +10,10 @@
 use std::{env, error::Error, net::SocketAddr};
 
 use axum::{Router, extract::Path, routing::get};
-use tokio::net::TcpListener;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
 use weirgate::Node;
 
 #[tokio::main]
@@ -21,10 +24,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     let app = Router::new().route("/orders/{id}", get(show)).layer(node.inbound());
 
-    let leaving = node.clone();
+    let (leaving, mut terminate) = (node.clone(), signal(SignalKind::terminate())?);
     axum::serve(listener, app.into_make_service_with_connect_info::<SocketAddr>())
         .with_graceful_shutdown(async move {
-            let _ = tokio::signal::ctrl_c().await;
+            terminate.recv().await;
             leaving.leave().await;
         })
         .await?;
