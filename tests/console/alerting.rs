@@ -11,7 +11,7 @@ use weirgate_core::{
     rules::Alert,
     traffic::Outcome::{Failed, Limited, Ok},
 };
-use weirgate_testkit::redis::RedisServer;
+use weirgate_testkit::{redis::RedisServer, sidecar::Sidecar};
 
 use crate::{
     inbox::{Hook, Mailbox},
@@ -34,7 +34,7 @@ async fn arrival(count: usize, inbox: impl Fn() -> Value) -> Value {
 async fn an_outage_is_one_alert_and_one_resolution_with_two_consoles() {
     let redis = RedisServer::start();
     let site = Site::at(redis.url());
-    let (hook, slack, mailbox) = (Hook::start(2).await, Hook::start(0).await, Mailbox::start());
+    let (hook, slack, mailbox) = (Hook::start(2).await, Hook::start(0).await, Mailbox::start(&[]));
     let flags =
         ["--webhook", &hook.url, "--slack", &slack.url, "--smtp", &mailbox.url, "--mail-to", "ops@example.test"];
     let consoles = [site.console("a", &flags), site.console("b", &flags)];
@@ -129,7 +129,7 @@ async fn the_store_being_away_is_told_once_and_resolved_by_the_console_that_is_l
 async fn each_kind_names_who_accounts_for_the_change_and_names_stay_text() {
     const ODD: &str = "GET /<!channel>&\r\nBcc: other@example.test";
     let site = Site::sqlite();
-    let (hook, slack, mailbox) = (Hook::start(0).await, Hook::start(0).await, Mailbox::start());
+    let (hook, slack, mailbox) = (Hook::start(0).await, Hook::start(0).await, Mailbox::start(&[]));
     let mut big = row("GET /big", "web", Ok, 4000, 10);
     big.counts[Failed] = 20;
     let small = |outcome, count, millis| vec![row("GET /small", "batch", outcome, count, millis)];
@@ -210,4 +210,34 @@ async fn a_silenced_incident_is_shown_and_is_sent_when_the_silence_ends() {
     let notices = arrival(2, || hook.all()).await;
     assert_eq!(column(&notices, "status"), json!(["test", "firing"]));
     assert_eq!(notices[1]["title"], "[critical] default.orders: no instance is active");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs aiosmtpd"]
+async fn notices_go_over_tls_only_to_a_server_that_is_trusted() {
+    let site = Site::sqlite();
+    let file = |name: &str, pem: String| {
+        std::fs::write(site.folder.path().join(name), pem).unwrap();
+        format!("{}/{name}", site.folder.path().display())
+    };
+    let issued = rcgen::generate_simple_self_signed(["127.0.0.1".to_owned()]).unwrap();
+    let (cert, key) = (file("cert.pem", issued.cert.pem()), file("key.pem", issued.signing_key.serialize_pem()));
+    let other = file("other.pem", rcgen::generate_simple_self_signed(["other.test".to_owned()]).unwrap().cert.pem());
+    let (hook, mailbox) = (Hook::start(0).await, Mailbox::start(&[&cert, &key]));
+    let upstream = hook.url.trim_end_matches("/secret-path");
+    let flags = ["--service", "hook", "--upstream", upstream, "--tls-cert", &cert, "--tls-key", &key];
+    let front = Sidecar::start(env!("CARGO_BIN_EXE_weirgate"), flags);
+    let webhook = format!("https://{}/secret-path", front.address);
+    let smtp = mailbox.url.replace("//", "//ops:p%40ss@") + "?tls=required";
+
+    for (roots, is_trusted) in [(&other, false), (&cert, true)] {
+        let mut command = site.command("a");
+        command.env("SSL_CERT_FILE", roots).env("WEIRGATE_WEBHOOK", &webhook).env("WEIRGATE_SMTP", &smtp);
+        let console = Console::start(&mut command, &["--mail-to", "Ops <ops@example.test>"]);
+        let errors = column(&console.ok(Method::POST, "/alerts/test", Value::Null).await, "error");
+        let is_refused = |error: &Value| error.as_str().is_some_and(|error| error.contains("certificate"));
+        assert_eq!([is_refused(&errors[0]), is_refused(&errors[1])], [!is_trusted; 2], "{errors}");
+    }
+    assert_eq!(column(&hook.all(), "status"), json!(["test"]));
+    assert_eq!(column(&mailbox.all(), "subject"), column(&hook.all(), "title"));
 }

@@ -49,8 +49,9 @@ impl Hook {
 }
 
 impl Mailbox {
-    pub(crate) fn start() -> Self {
-        let process = Process::start(Command::new("python3").args(["-c", include_str!("smtp.py")]));
+    /// `tls` is empty, or the files of a certificate and its key.
+    pub(crate) fn start(tls: &[&str]) -> Self {
+        let process = Process::start(Command::new("python3").args(["-c", include_str!("smtp.py")]).args(tls));
         Self { url: format!("smtp://127.0.0.1:{}", process.line_after("port ")), process }
     }
 

@@ -4,6 +4,8 @@ mod access;
 mod alerting;
 mod demo;
 mod editing;
+mod fuzzing;
 mod inbox;
+mod joining;
 mod reading;
 mod rig;

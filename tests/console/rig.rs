@@ -81,10 +81,7 @@ impl Site {
     }
 
     pub(crate) fn console(&self, home: &str, flags: &[&str]) -> Console {
-        let process = Process::start(self.command(home).args(["console", "--listen", "0"]).args(flags));
-        let address = process.line_after("listening on ").parse().unwrap();
-        let token = process.line_after("Log in ").split_once("#token=").unwrap_or_default().1.to_owned();
-        Console { process, address, token }
+        Console::start(&mut self.command(home), flags)
     }
 
     pub(crate) fn node(&self, service: &str) -> weirgate::Builder {
@@ -146,6 +143,13 @@ pub(crate) async fn call(node: &Node, url: &str) -> Option<u16> {
 }
 
 impl Console {
+    pub(crate) fn start(binary: &mut Command, flags: &[&str]) -> Self {
+        let process = Process::start(binary.args(["console", "--listen", "0"]).args(flags));
+        let address = process.line_after("listening on ").parse().unwrap();
+        let token = process.line_after("Log in ").split_once("#token=").unwrap_or_default().1.to_owned();
+        Self { process, address, token }
+    }
+
     pub(crate) fn request(&self, method: Method, path: &str) -> reqwest::RequestBuilder {
         client().request(method, format!("http://{}/api/v1{path}", self.address))
     }

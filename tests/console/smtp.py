@@ -1,11 +1,16 @@
-"""A mail server on a free port of loopback. It prints each message as a line of JSON."""
+"""A mail server on a free port of loopback. It prints each message as a line of JSON.
+
+Given a certificate and its key, it insists on STARTTLS and on a login.
+"""
 
 import asyncio
 import email
 import email.policy
 import json
+import ssl
+import sys
 
-from aiosmtpd.smtp import SMTP
+from aiosmtpd.smtp import SMTP, AuthResult
 
 
 class Printer:
@@ -16,8 +21,17 @@ class Printer:
         return "250 OK"
 
 
+def log_in(server, session, envelope, mechanism, given):
+    return AuthResult(success=(given.login, given.password) == (b"ops", b"p@ss"), handled=False)
+
+
 async def main():
-    server = await asyncio.get_running_loop().create_server(lambda: SMTP(Printer(), hostname="test"), "127.0.0.1", 0)
+    settings = {"hostname": "test"}
+    if sys.argv[1:]:
+        tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+        tls.load_cert_chain(*sys.argv[1:])
+        settings.update(tls_context=tls, require_starttls=True, auth_required=True, authenticator=log_in)
+    server = await asyncio.get_running_loop().create_server(lambda: SMTP(Printer(), **settings), "127.0.0.1", 0)
     print("port", server.sockets[0].getsockname()[1], flush=True)
     await server.serve_forever()
 

@@ -10,7 +10,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use tokio::time::sleep;
+use tokio::{sync::Semaphore, time::sleep};
 use weirgate_core::Name;
 use weirgate_store::{Error, Store};
 
@@ -31,6 +31,8 @@ pub(crate) struct Context {
     pub(crate) hosts: Vec<String>,
     pub(crate) door: Door,
     pub(crate) alerts: Alerts,
+    /// Readings of a whole namespace's traffic take turns, which bounds their memory.
+    pub(crate) surveys: Semaphore,
     pub(crate) namespaces: Mutex<BTreeSet<Name>>,
     /// Why the store cannot be used, while it cannot.
     pub(crate) store_error: Mutex<Option<String>>,

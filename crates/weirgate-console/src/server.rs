@@ -3,7 +3,12 @@
 use std::{collections::BTreeSet, net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{middleware::from_fn_with_state, serve::ListenerExt};
-use tokio::{net::TcpListener, sync::oneshot, task::JoinSet, time::timeout};
+use tokio::{
+    net::TcpListener,
+    sync::{Semaphore, oneshot},
+    task::JoinSet,
+    time::timeout,
+};
 use weirgate::Node;
 use weirgate_store::Store;
 
@@ -20,6 +25,7 @@ use crate::{
 pub(crate) const SERVICE: &str = "weirgate-console";
 /// The label that holds a console's id.
 pub(crate) const ID_LABEL: &str = "console";
+const SURVEYS_AT_ONCE: usize = 4;
 const DRAIN: Duration = Duration::from_secs(3);
 
 /// A running console. Dropping it stops it at once.
@@ -59,6 +65,7 @@ impl Console {
             url: config.url.unwrap_or_else(|| PublicUrl::of(address)),
             hosts: config.hosts,
             door,
+            surveys: Semaphore::new(SURVEYS_AT_ONCE),
             namespaces: BTreeSet::from([config.namespace.clone()]).into(),
             home: config.namespace,
             store_error: Default::default(),

@@ -28,8 +28,8 @@ pub(super) struct Suspicion {
     pub(super) subject: String,
     /// The one route that it holds on, if not on the whole service.
     pub(super) scope: Option<String>,
-    /// Its threshold at the start, since the usual figure would in time take in the fault.
-    pub(super) limit: f64,
+    /// The usual figure at its start, since that would in time take in the fault.
+    pub(super) usual: Option<f64>,
     pub(super) incident: Option<String>,
     pub(super) calm_since: Option<u64>,
 }

@@ -67,16 +67,18 @@ async fn report(context: &Context, own: &mut Colleague) -> Result<(), Error> {
     (own.started, own.seen) = (own.started.min(now), now);
     // A store that is full still has tokens to read, and revocations.
     let (written, tokens) = tokio::join!(shelf.put(&context.id, own), context.door.refresh(now));
-    let (all, in_force, silences) =
-        tokio::try_join!(shelf.all(), alerts.in_force(&context.home), alerts.silences.all())?;
-    written.and(tokens)?;
+    let (all, in_force, silences) = tokio::join!(shelf.all(), alerts.in_force(&context.home), alerts.silences.all());
+    written?;
+    // What cannot be read is the fault of one record, and not the store's being away.
+    tokens.or_else(|error| if matches!(error, Error::NewerFormat { .. }) { Ok(()) } else { Err(error) })?;
     let (mut running, stopped): (Vec<_>, Vec<_>) =
-        all.into_iter().partition(|(_, other)| other.seen.abs_diff(now) < SILENCE);
+        all?.into_iter().partition(|(_, other)| other.seen.abs_diff(now) < SILENCE);
     running.sort_by_key(|(_, other)| other.started);
     {
         let mut memory = alerts.memory.lock();
-        (memory.colleagues, memory.alerts, memory.silences) =
-            (running, Some(in_force), silences.into_values().collect());
+        memory.colleagues = running;
+        memory.alerts = in_force.ok().or(memory.alerts.take());
+        silences.into_iter().for_each(|all| memory.silences = all.into_values().collect());
     }
     shelf.remove(stopped.into_iter().map(|(id, _)| id).collect()).await
 }

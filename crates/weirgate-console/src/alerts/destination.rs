@@ -72,6 +72,7 @@ impl Destination {
         let uri: Uri = url.parse().map_err(|_| example)?;
         let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let is_local = host.eq_ignore_ascii_case("localhost") || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
+        let is_relay = uri.scheme_str() == Some("smtp") && uri.port().is_none() && !url.contains(['@', '?']);
         let url = match uri.query() {
             Some("tls=off") => url.trim_end_matches("?tls=off").to_owned(),
             None if !is_local => format!("{url}?tls={}", if url.contains('@') { "required" } else { "opportunistic" }),
@@ -79,6 +80,7 @@ impl Destination {
         };
         let transport =
             AsyncSmtpTransport::<Tokio1Executor>::from_url(&url).map_err(|error| format!("{error}; {example}"))?;
+        let transport = if is_relay { transport.port(25) } else { transport };
         let (name, identity) = (to.email.to_string(), to.email.to_string().to_lowercase());
         Ok(Self::new(Way::Mail(Box::new((transport.build(), from, to))), name, &identity))
     }

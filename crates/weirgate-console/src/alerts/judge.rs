@@ -52,18 +52,18 @@ impl Trial<'_> {
     fn rate(&self, level: Level, is_above: bool) -> Option<Suspicion> {
         let Evidence { recent, usual, .. } = &self.evidence;
         let (now, before) = (recent.sum(None).requests(), usual.sum(None));
-        let (rate, usual_rate) = (now as f64 / recent.seconds, before.requests() as f64 / usual.seconds);
-        let limit = self.limit(level, None, before.is_steady().then_some(usual_rate))?;
-        let is_enough = matches!(level, Level::Fixed(_))
-            || !self.earlier.is_empty()
-            || now.max((usual_rate * recent.seconds) as u64) >= self.alert.min_requests;
+        let rate = now as f64 / recent.seconds;
+        let usual_rate = self.usual(None, before.is_steady().then(|| before.requests() as f64 / usual.seconds));
+        let limit = level.given(usual_rate)?;
+        let most = rate.max(usual_rate.unwrap_or(0.0)) * recent.seconds;
+        let is_enough = matches!(level, Level::Fixed(_)) || most >= self.alert.min_requests as f64;
         if !is_enough || if is_above { rate <= limit } else { rate >= limit } {
             return None;
         }
         let (side, from, to) = if is_above { ("above", usual, recent) } else { ("below", recent, usual) };
-        let usually = if before.is_steady() { format!(" (usually {})", short(usual_rate)) } else { String::new() };
+        let usually = usual_rate.map(|usual| format!(" (usually {})", short(usual))).unwrap_or_default();
         let summary = format!("{} requests a second{usually}, which is {side} {}", short(rate), short(limit));
-        Some(Suspicion { limit, ..self.blamed(summary, blame(from, to, None, Sum::requests)) })
+        Some(Suspicion { usual: usual_rate, ..self.blamed(summary, blame(from, to, None, Sum::requests)) })
     }
 
     fn share(&self, share: Percent, verb: &str, count: impl Fn(&Sum) -> u64) -> Option<Suspicion> {
@@ -85,7 +85,8 @@ impl Trial<'_> {
         self.on_any_scope(|scope, fewest| {
             let (sum, before) = (recent.sum(scope), usual.sum(scope));
             let usual_p99 = before.p99().filter(|_| before.is_steady() && before.latency.total() >= 100);
-            let limit = self.limit(level, scope, usual_p99)?;
+            let usual_p99 = self.usual(scope, usual_p99);
+            let limit = level.given(usual_p99)?;
             let limit = if matches!(level, Level::TimesUsual(_)) { limit.max(QUICK) } else { limit };
             let (p99, slow) = (sum.p99()?, sum.slower_than(limit));
             (p99 > limit && slow >= fewest).then(|| {
@@ -98,7 +99,7 @@ impl Trial<'_> {
                     short(limit * 1e3)
                 );
                 let blame = blame(usual, recent, scope, |sum| sum.slower_than(limit));
-                (slow, Suspicion { limit, ..self.blamed(summary, blame) })
+                (slow, Suspicion { usual: usual_p99, ..self.blamed(summary, blame) })
             })
         })
     }
@@ -196,16 +197,10 @@ impl Trial<'_> {
         found.map(|(_, suspicion)| suspicion)
     }
 
-    fn limit(&self, level: Level, scope: Option<&str>, usual: Option<f64>) -> Option<f64> {
-        let is_kept = |earlier: &&&Suspicion| {
-            earlier.scope.as_deref() == scope && self.evidence.now < earlier.finding.since + HABIT
-        };
-        match level {
-            Level::Fixed(limit) => Some(limit),
-            Level::TimesUsual(factor) => {
-                self.earlier.iter().find(is_kept).map(|kept| kept.limit).or(usual.map(|usual| usual * factor))
-            }
-        }
+    /// The usual figure as it was when the condition began to hold, or else the `latest`.
+    fn usual(&self, scope: Option<&str>, latest: Option<f64>) -> Option<f64> {
+        let mut kept = self.earlier.iter().filter(|earlier| self.evidence.now < earlier.finding.since + HABIT);
+        kept.find(|kept| kept.scope.as_deref() == scope).and_then(|kept| kept.usual).or(latest)
     }
 
     fn blamed(&self, mut summary: String, blame: Option<Blame>) -> Suspicion {

@@ -6,7 +6,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 use utoipa_axum::{router::OpenApiRouter, routes};
-use weirgate_core::{Name, document::Entry, rules::Alert};
+use weirgate_core::{
+    Name,
+    document::Entry,
+    rules::{Alert, Severity},
+};
 use weirgate_store::rules::Ledger;
 
 use super::{
@@ -49,6 +53,9 @@ struct AlertRule {
     id: String,
     #[schema(value_type = Object)]
     rule: Value,
+    /// As given, or by its kind.
+    #[schema(value_type = Option<String>)]
+    severity: Option<Severity>,
     /// Whether every namespace has an alert of this id from the start.
     built_in: bool,
     /// Whether a stored alert takes the place of that one.
@@ -105,7 +112,8 @@ async fn alerts(State(context): State<Shared>, Namespace(namespace): Namespace) 
     let rule = |(id, (stored, error)): (String, (Option<&Alert>, Option<String>))| {
         let default = DEFAULTS.get(&id);
         let rule = stored.or(default).map_or_else(|| json!({}), Alert::to_value);
-        AlertRule { id, rule, built_in: default.is_some(), changed: default.and(stored).is_some(), error }
+        let severity = stored.or(default).map(|alert| alert.severity);
+        AlertRule { id, rule, severity, built_in: default.is_some(), changed: default.and(stored).is_some(), error }
     };
     Ok(Json(Alerts {
         incidents,

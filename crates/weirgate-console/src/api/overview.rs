@@ -77,6 +77,7 @@ pub(super) async fn overview(
     Namespace(namespace): Namespace,
     Params(span): Params<Span>,
 ) -> Result<Json<Overview>, Problem> {
+    let _turn = context.surveys.acquire().await;
     let (store, frame, registry) = (&context.store, span.frame(context.now())?, context.store.registry(&namespace));
     let (counted, registered) = tokio::try_join!(store.services_with_traffic(&namespace), registry.service_names())?;
     let shortest = match counted.len() {

@@ -1,6 +1,6 @@
 //! Who calls whom.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use axum::{Json, extract::State};
 use serde::Serialize;
@@ -60,6 +60,7 @@ pub(super) async fn topology(
     Namespace(home): Namespace,
     Params(span): Params<Span>,
 ) -> Result<Json<Topology>, Problem> {
+    let _turn = context.surveys.acquire().await;
     let frame = span.frame(context.now())?;
     // A long range starts on the hour, and so is read from rollups.
     let frame = if frame.seconds() >= 12 * HOUR { frame.cut(u64::MAX, HOUR) } else { frame };
@@ -73,7 +74,7 @@ pub(super) async fn topology(
     let ends: BTreeSet<&String> =
         graph.arrows.iter().flat_map(|Arrow { edge, .. }| [&edge.caller, &edge.callee]).collect();
     let is_shown = |(name, vertex): &(&String, &Vertex)| ends.contains(name) || vertex.instances > Some(0);
-    let mut called = std::collections::BTreeMap::<&String, Vec<_>>::new();
+    let mut called = BTreeMap::<&String, Vec<_>>::new();
     graph.arrows.iter().for_each(|arrow| called.entry(&arrow.edge.callee).or_default().extend(&arrow.traffic));
     let node = |(name, Vertex { kind, instances }): (&String, &Vertex)| {
         let id = ServiceId::parse(name, &home).ok().filter(|_| *kind == VertexKind::Service);

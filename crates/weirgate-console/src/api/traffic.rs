@@ -9,7 +9,7 @@ use weirgate_core::{
     history::{Grouping, Point, Query, Side},
     traffic::{Bucket, Outcome},
 };
-use weirgate_store::{Error, console::Step, registry::Status, rules::REVISIONS_KEPT, traffic::Traffic};
+use weirgate_store::{Error, console::Step, registry::Status, traffic::Traffic};
 
 use super::{
     Problem,
@@ -133,7 +133,7 @@ pub(super) async fn traffic(
     let (mut pairs, steps, revisions, listings) = tokio::try_join!(
         traffic.query(&by_pair),
         traffic.query(&stepped),
-        rules.steps(REVISIONS_KEPT),
+        rules.steps_since(frame.range().from),
         registry.listings_of(&names),
     )?;
     let lines = Lines { traffic: &traffic, stepped: &stepped, frame, pairs: &pairs, steps: &steps, top };
@@ -154,7 +154,7 @@ pub(super) async fn traffic(
     };
     pairs.sort_by_key(|point| Reverse(point.counts.total()));
     let range = frame.range();
-    let is_within = |change: &RuleChange| change.at >= range.from && (frame.is_live || change.at < range.until);
+    let is_within = |change: &RuleChange| frame.is_live || change.at < range.until;
     Ok(Json(Charts {
         range,
         step_ms: frame.step * 1000,

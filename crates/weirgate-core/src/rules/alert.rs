@@ -117,6 +117,16 @@ impl Alert {
     }
 }
 
+impl Level {
+    /// The threshold, unless it needs a usual figure and there is none.
+    pub fn given(self, usual: Option<f64>) -> Option<f64> {
+        match self {
+            Self::Fixed(figure) => Some(figure),
+            Self::TimesUsual(factor) => usual.map(|usual| usual * factor),
+        }
+    }
+}
+
 impl Entry for Alert {
     const SECTION: &str = "alerts";
     const NOUN: &str = "alert";

@@ -13,7 +13,7 @@ use crate::{
 pub struct Step {
     /// The revision.
     pub revision: Revision,
-    /// How it differs from the one before.
+    /// How it differs from the one before, if that is still kept.
     pub changes: Vec<Change>,
 }
 
@@ -71,10 +71,24 @@ impl<E: Entry> Ledger<E> {
         let revisions = self.history(count.saturating_add(1)).await?;
         let nothing = Document::new();
         let step = |(index, revision): (usize, &Revision)| {
-            let before = revisions.get(index + 1).map_or(&nothing, |earlier| &earlier.entries);
+            let unknown = if revision.number > 1 { &revision.entries } else { &nothing };
+            let before = revisions.get(index + 1).map_or(unknown, |earlier| &earlier.entries);
             Step { changes: changes(before, &revision.entries), revision: revision.clone() }
         };
         Ok(revisions.iter().enumerate().take(count as usize).map(step).collect())
+    }
+
+    /// The [`steps`](Self::steps) from this Unix millisecond on. Each holds every entry, so few more are read.
+    pub async fn steps_since(&self, since: u64) -> Result<Vec<Step>, Error> {
+        let mut count = 1;
+        loop {
+            let mut steps = self.steps(count).await?;
+            steps.retain(|step| step.revision.at >= since);
+            if (steps.len() as u64) < count {
+                return Ok(steps);
+            }
+            count *= 5;
+        }
     }
 
     /// The entries of a revision. Revision 0 has none.

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, time::Duration};
 use serde::de::DeserializeOwned;
 use weirgate_core::{Name, ServiceId, discovery::Instance};
 
-use super::{Event, Listing, Record, Status, record::Beat};
+use super::{Event, Listing, Record, Status, record::Beat, stamp};
 use crate::{
     Error, Store,
     backend::{Expect, Fields, Read, Write},
@@ -125,10 +125,11 @@ impl Registry {
             let changed: Vec<&Record> =
                 after.iter().filter(|(id, record)| before.get(*id) != Some(record)).map(|(_, record)| record).collect();
             let gone: Vec<String> = before.keys().filter(|id| !after.contains_key(*id)).cloned().collect();
-            let new_stamp = format!("{now}:{:08x}", fastrand::u32(..));
+            let ids = changed.iter().map(|record| record.instance.id.clone()).chain(gone.clone()).collect();
+            let old_stamp = stamp.get(service.as_str()).map(|stamp| String::from_utf8_lossy(stamp));
             let mut writes = vec![
-                set(self.key("registry"), STAMP, new_stamp.clone()),
-                set(stamps.clone(), service.as_str(), new_stamp),
+                set(self.key("registry"), STAMP, stamp::next(None, Vec::new(), 0, now)),
+                set(stamps.clone(), service.as_str(), stamp::next(old_stamp.as_deref(), ids, after.len(), now)),
             ];
             for record in changed {
                 writes.push(set(key.clone(), &record.instance.id, encode(record)));

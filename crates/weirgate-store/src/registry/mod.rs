@@ -11,6 +11,7 @@ mod history;
 mod record;
 mod roster;
 mod secrets;
+mod stamp;
 mod sweeper;
 mod topology;
 

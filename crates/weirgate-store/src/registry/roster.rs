@@ -10,6 +10,7 @@ use weirgate_core::{Name, discovery::Keyring};
 use super::{
     Record, Registry, Status,
     catalog::{Records, STAMP, decode_all},
+    stamp::changed_since,
 };
 use crate::{Error, backend::Read};
 
@@ -84,15 +85,30 @@ impl Roster {
     }
 
     async fn read_services(&mut self) -> Result<(), Error> {
-        let mut stamps = self.registry.services().await?;
-        let is_current = |name: &Name, stamp: &String| self.services.get(name).is_some_and(|(known, _)| known == stamp);
-        let stale: Vec<Name> =
-            stamps.iter().filter(|(name, stamp)| !is_current(name, stamp)).map(|(name, _)| name.clone()).collect();
-        let records = self.registry.records(&stale).await?;
+        let stamps = self.registry.services().await?;
         self.services.retain(|name, _| stamps.contains_key(name));
-        for (name, records) in stale.into_iter().zip(records) {
-            let stamp = stamps.remove(&name).unwrap_or_default();
-            self.services.insert(name, (stamp, records));
+        let (mut stale, mut reads) = (Vec::new(), Vec::new());
+        for (name, stamp) in stamps {
+            let known = self.services.get(&name).map(|(known, _)| known);
+            if known != Some(&stamp) {
+                let key = self.registry.records_key(&name);
+                reads.push(match known.and_then(|known| changed_since(known, &stamp)) {
+                    Some(ids) => Read::Fields(key, ids),
+                    None => Read::All(key),
+                });
+                stale.push((name, stamp));
+            }
+        }
+        let replies = if reads.is_empty() { Vec::new() } else { self.registry.store.backend.read(&reads).await? };
+        for (((name, stamp), read), fields) in stale.into_iter().zip(&reads).zip(replies) {
+            let fresh: Records = decode_all(read.key(), &fields)?;
+            let (known, records) = self.services.entry(name).or_default();
+            match read {
+                Read::Fields(_, ids) => records.retain(|id, _| !ids.contains(id)),
+                _ => records.clear(),
+            }
+            records.extend(fresh);
+            *known = stamp;
         }
         Ok(())
     }
