@@ -4,6 +4,7 @@ mod arguments;
 mod console;
 mod demo;
 mod fleet;
+mod foresight;
 mod history;
 mod place;
 mod policy;
@@ -38,6 +39,7 @@ enum Command {
     Addresses(policy::addresses::Args),
     Instances(Box<fleet::instances::Args>),
     Topology(fleet::topology::Args),
+    Impact(foresight::impact::Args),
     Token(fleet::token::Args),
     #[command(flatten)]
     History(history::Command),
@@ -55,6 +57,7 @@ fn main() -> ExitCode {
         Command::Addresses(args) => block_on(policy::addresses::run(args, &place)),
         Command::Instances(args) => block_on(fleet::instances::run(*args, &place)),
         Command::Topology(args) => block_on(fleet::topology::run(args, &place)),
+        Command::Impact(args) => block_on(foresight::impact::run(args, &place)),
         Command::Token(args) => block_on(fleet::token::run(args, &place)),
         Command::History(command) => block_on(history::run(command, &place)),
         Command::Editors(command) => arguments::editors::run::<Cli>(command),

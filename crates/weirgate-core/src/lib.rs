@@ -6,6 +6,7 @@ pub mod discovery;
 pub mod document;
 pub mod engine;
 pub mod gate;
+pub mod foresight;
 pub mod history;
 pub mod meter;
 mod moment;

@@ -5,6 +5,7 @@
 mod backend;
 pub mod console;
 mod error;
+pub mod foresight;
 mod key;
 pub mod registry;
 pub mod rules;

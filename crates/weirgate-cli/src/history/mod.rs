@@ -4,7 +4,7 @@ mod sheet;
 mod top;
 mod traffic;
 mod upkeep;
-mod words;
+pub(crate) mod words;
 
 use std::process::ExitCode;
 

@@ -13,7 +13,7 @@ pub(super) enum Dimension {
 }
 
 /// Reads `now`, a time ago such as `10m`, or a date in UTC with or without a time.
-pub(super) fn moment(text: &str) -> Result<SystemTime, String> {
+pub(crate) fn moment(text: &str) -> Result<SystemTime, String> {
     let text = text.trim().to_uppercase();
     if text == "NOW" {
         return Ok(SystemTime::now());

@@ -66,6 +66,10 @@ impl<'a> BitReader<'a> {
         (self.bytes.len() * 8).checked_sub(self.at)
     }
 
+    pub(super) fn skip(&mut self, bits: usize) {
+        self.at += bits;
+    }
+
     #[inline(always)]
     pub(super) fn bits(&mut self, width: u32) -> u64 {
         if width > 56 {

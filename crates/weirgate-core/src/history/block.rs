@@ -1,11 +1,11 @@
-use std::{collections::BTreeMap, ops::Range};
+use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
-use super::{FormatError, Hour, Record, Track, column, format};
-use crate::traffic::{Bucket, Counts, Histogram, Outcome};
+use super::{FormatError, Hour, Lane, Record, Side, Track, column, format};
+use crate::traffic::Bucket;
 
 pub(super) const BUCKETS: usize = (Window::SECONDS / Bucket::SECONDS) as usize;
 pub(super) const BUCKETS_A_MINUTE: usize = (60 / Bucket::SECONDS) as usize;
-const MINUTES: usize = BUCKETS / BUCKETS_A_MINUTE;
+pub(super) const MINUTES: usize = BUCKETS / BUCKETS_A_MINUTE;
 
 /// A quarter of an hour, numbered from the Unix epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -16,19 +16,10 @@ pub struct Window(pub u64);
 pub struct Block {
     window: Window,
     nodes: Vec<u64>,
-    lanes: BTreeMap<Track, Lane>,
-}
-
-/// One track's part of a [`Block`].
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Lane {
-    /// For each outcome, a count per bucket. Empty where all would be zero.
-    outcomes: [Vec<u64>; Outcome::ALL.len()],
-    /// Per bucket. Empty in one node's own block.
+    /// The nodes that had traffic at any time. Zero in one node's own block, whose `busiest` is empty.
+    crowd: u64,
     busiest: Vec<u64>,
-    first_bin: usize,
-    /// For each bin from `first_bin`, a count per minute.
-    latency: Vec<[u64; MINUTES]>,
+    lanes: BTreeMap<Track, Lane>,
 }
 
 impl Window {
@@ -54,7 +45,7 @@ impl Window {
 impl Block {
     /// A block with no traffic.
     pub fn new(window: Window) -> Self {
-        Self { window, nodes: vec![0; BUCKETS], lanes: BTreeMap::new() }
+        Self { window, nodes: vec![0; BUCKETS], crowd: 0, busiest: Vec::new(), lanes: BTreeMap::new() }
     }
 
     /// Its window.
@@ -65,6 +56,22 @@ impl Block {
     /// For each bucket, how many nodes had traffic.
     pub fn nodes(&self) -> &[u64] {
         &self.nodes
+    }
+
+    /// How many nodes had traffic at any time in the window.
+    pub fn crowd(&self) -> u64 {
+        self.crowd
+    }
+
+    /// The requests that the service received in one bucket.
+    pub fn received(&self, at: usize) -> u64 {
+        let inbound = self.lanes.iter().take_while(|(track, _)| track.side == Side::Inbound);
+        inbound.fold(0, |sum, (_, lane)| sum.saturating_add(lane.total(at)))
+    }
+
+    /// For each bucket, the most requests that any one node received. Empty in one node's own block.
+    pub fn busiest(&self) -> &[u64] {
+        &self.busiest
     }
 
     /// Each track that had traffic, in order.
@@ -85,9 +92,12 @@ impl Block {
 
     /// Adds a record to this block and to `own`, its node's block, and keeps the figures about nodes.
     pub fn add_from_node(&mut self, record: &Record, own: &mut Block) {
+        self.crowd += u64::from(own.lanes.is_empty());
         self.add(record);
         own.add(record);
         let at = record.bucket.0 as usize % BUCKETS;
+        self.busiest.resize(BUCKETS, 0);
+        self.busiest[at] = self.busiest[at].max(own.received(at));
         self.nodes[at] += u64::from(std::mem::replace(&mut own.nodes[at], 1) == 0);
         for (track, ..) in &record.rows {
             if let (Some(lane), Some(own)) = (self.lanes.get_mut(track), own.lanes.get(track)) {
@@ -99,15 +109,16 @@ impl Block {
 
     /// Adds the counts and latencies of another block of this window.
     pub fn merge(&mut self, other: &Block) {
-        for (track, theirs) in &other.lanes {
-            let lane = self.lanes.entry(track.clone()).or_default();
-            for at in 0..BUCKETS {
-                let mut counts = Counts::default();
-                Outcome::ALL.into_iter().for_each(|o| counts[o] = theirs.counts(o).get(at).copied().unwrap_or(0));
-                let latency = (at % BUCKETS_A_MINUTE == 0).then(|| theirs.latency(at..at + 1));
-                lane.add(at, &counts, &latency.unwrap_or_default());
-            }
+        other.lanes.iter().for_each(|(track, theirs)| self.lanes.entry(track.clone()).or_default().merge(theirs));
+    }
+
+    /// The same window with one lane for each side: all that an overview needs, at a fraction of the size.
+    pub fn totals(&self) -> Self {
+        let (blank, mut totals) = (Arc::from(""), Self::new(self.window));
+        for (track, lane) in &self.lanes {
+            totals.lanes.entry(track.reduced(false, false, &blank)).or_default().merge(lane);
         }
+        totals
     }
 
     /// Its stored form.
@@ -135,6 +146,10 @@ impl Block {
                     column::write(&mut to.out, &excess.collect::<Vec<_>>());
                 }
             }
+            if !self.busiest.is_empty() {
+                to.out.number(self.crowd, 8);
+                column::write(&mut to.out, &self.busiest);
+            }
         })
     }
 
@@ -144,7 +159,7 @@ impl Block {
     }
 
     /// Reads all but the busiest node's counts, which is quicker.
-    pub fn decode_totals(bytes: &[u8]) -> Result<Self, FormatError> {
+    pub fn decode_counts(bytes: &[u8]) -> Result<Self, FormatError> {
         Self::read(bytes, false)
     }
 
@@ -176,69 +191,11 @@ impl Block {
                     }
                 }
             }
+            if with_busiest && from.from.left()? >= 8 {
+                (block.crowd, block.busiest) = (from.from.number(8), vec![0; BUCKETS]);
+                column::read(&mut from.from, &mut block.busiest)?;
+            }
             Some(block)
         })
     }
-}
-
-impl Lane {
-    /// The count in each bucket for one outcome. Empty if there were none.
-    pub fn counts(&self, outcome: Outcome) -> &[u64] {
-        &self.outcomes[outcome as usize]
-    }
-
-    /// The requests of one bucket.
-    pub fn total(&self, at: usize) -> u64 {
-        self.outcomes.iter().filter_map(|counts| counts.get(at)).fold(0, |sum, count| sum.saturating_add(*count))
-    }
-
-    /// For each bucket, the most requests that any one node had.
-    pub fn busiest(&self) -> &[u64] {
-        &self.busiest
-    }
-
-    /// The latencies of every minute that these buckets touch.
-    pub fn latency(&self, buckets: Range<usize>) -> Histogram {
-        let minutes = buckets.start / BUCKETS_A_MINUTE..buckets.end.div_ceil(BUCKETS_A_MINUTE);
-        let counts = self.latency.iter().map(|bin| sum(&bin[minutes.clone()]));
-        Histogram::from_bins(self.first_bin, counts.collect())
-    }
-
-    fn add(&mut self, at: usize, counts: &Counts, latency: &Histogram) {
-        for outcome in Outcome::ALL.into_iter().filter(|outcome| counts[*outcome] > 0) {
-            let column = &mut self.outcomes[outcome as usize];
-            column.resize(BUCKETS, 0);
-            column[at] = column[at].saturating_add(counts[outcome]);
-        }
-        let (first, counts) = latency.run();
-        if counts.is_empty() {
-            return;
-        } else if self.latency.is_empty() {
-            self.first_bin = first;
-        } else if first < self.first_bin {
-            self.latency.splice(..0, std::iter::repeat_n([0; MINUTES], self.first_bin - first));
-            self.first_bin = first;
-        }
-        let skipped = first - self.first_bin;
-        self.latency.resize(self.latency.len().max(skipped + counts.len()), [0; MINUTES]);
-        for (minutes, count) in self.latency[skipped..].iter_mut().zip(counts) {
-            minutes[at / BUCKETS_A_MINUTE] = minutes[at / BUCKETS_A_MINUTE].saturating_add(*count);
-        }
-    }
-
-    /// The buckets whose total leaves the busiest node's count open, each with the least that it can be.
-    fn shares(&self, nodes: &[u64]) -> impl Iterator<Item = (usize, u64)> {
-        let totals = (0..BUCKETS).map(|at| (at, self.total(at)));
-        totals.filter(|(_, total)| *total > 1).map(|(at, total)| (at, total.div_ceil(nodes[at].max(1))))
-    }
-}
-
-pub(super) fn sum(counts: &[u64]) -> u64 {
-    // Wide, because a chain of saturating additions is several times slower.
-    counts.iter().map(|count| u128::from(*count)).sum::<u128>().try_into().unwrap_or(u64::MAX)
-}
-
-/// Adds a lane's column, which may be empty, to `totals`.
-pub(super) fn add_column(totals: &mut [u64; BUCKETS], column: &[u64]) {
-    totals.iter_mut().zip(column).for_each(|(total, count)| *total = total.saturating_add(*count));
 }

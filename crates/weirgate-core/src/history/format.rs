@@ -30,6 +30,8 @@ pub(super) struct Encoder<'a> {
 pub(super) struct Decoder<'a> {
     pub(super) from: BitReader<'a>,
     names: Vec<Arc<str>>,
+    /// How many names have been passed over. A value's names are either all read or all skipped.
+    skipped: u64,
 }
 
 /// A value: the version, a letter for its kind, what `body` writes, and a checksum of all that.
@@ -51,7 +53,7 @@ pub(super) fn decode<T>(
         // Versions stay below the printable characters, so that text in the wrong place is not taken for one.
         ([version @ ..b' ', ..], _) if *version > VERSION => Err(FormatError::Newer(*version)),
         (_, Some((all @ [VERSION, found, rest @ ..], sum))) if *found == kind => {
-            let mut decoder = Decoder { from: BitReader::new(rest), names: Vec::new() };
+            let mut decoder = Decoder { from: BitReader::new(rest), names: Vec::new(), skipped: 0 };
             let value = (crc32fast::hash(all).to_le_bytes() == *sum).then(|| body(&mut decoder)).flatten();
             value.filter(|_| decoder.from.left().is_some()).ok_or(FormatError::Damaged)
         }
@@ -126,9 +128,29 @@ impl Decoder<'_> {
         self.names.get(index).cloned()
     }
 
+    pub(super) fn skip_name(&mut self) -> Option<()> {
+        let index = self.from.bits(width(self.skipped));
+        if index == self.skipped {
+            let len = self.len()?;
+            self.from.skip(len * 8);
+            self.skipped += 1;
+        }
+        (index < self.skipped).then_some(())
+    }
+
     pub(super) fn track(&mut self) -> Option<Track> {
-        let side = *[Side::Inbound, Side::Outbound, Side::Rules].get(self.from.bits(2) as usize)?;
-        Some(Track { side, inferred: self.from.bits(1) == 1, name: self.name()?, peer: self.name()? })
+        Some(Track { side: self.side()?, inferred: self.from.bits(1) == 1, name: self.name()?, peer: self.name()? })
+    }
+
+    /// Passes over all of a track but its side.
+    pub(super) fn side_of_track(&mut self) -> Option<Side> {
+        let side = self.side()?;
+        self.from.skip(1);
+        self.skip_name().and_then(|()| self.skip_name()).and(Some(side))
+    }
+
+    fn side(&mut self) -> Option<Side> {
+        [Side::Inbound, Side::Outbound, Side::Rules].get(self.from.bits(2) as usize).copied()
     }
 
     pub(super) fn counts(&mut self) -> Counts {
@@ -145,11 +167,20 @@ impl Decoder<'_> {
 
     pub(super) fn histogram(&mut self) -> Option<Histogram> {
         let (first, len) = self.bins()?;
+        let mut counts = vec![0; len];
+        self.add_bins(&mut counts);
+        Some(Histogram::from_bins(first, counts))
+    }
+
+    pub(super) fn add_histogram(&mut self, sums: &mut [u64; Histogram::BINS]) -> Option<()> {
+        self.bins().map(|(first, len)| self.add_bins(&mut sums[first..first + len]))
+    }
+
+    fn add_bins(&mut self, sums: &mut [u64]) {
         let mut previous = 0;
-        let counts = (0..len).map(|_| {
+        for sum in sums {
             previous = unfold(self.from.number(width(previous >> 1)), previous);
-            previous
-        });
-        Some(Histogram::from_bins(first, counts.collect()))
+            *sum = sum.saturating_add(previous);
+        }
     }
 }

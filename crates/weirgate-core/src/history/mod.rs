@@ -7,6 +7,7 @@ mod bits;
 mod block;
 mod column;
 mod format;
+mod lane;
 mod query;
 mod record;
 mod rollup;
@@ -16,8 +17,9 @@ mod tally;
 mod tests;
 mod track;
 
-pub use block::{Block, Lane, Window};
+pub use block::{Block, Window};
 pub use format::{FormatError, VERSION};
+pub use lane::Lane;
 pub use query::{Grouping, Point, Query};
 pub use record::Record;
 pub use rollup::{Hour, Rollup};

@@ -60,4 +60,25 @@ impl Record {
             Some(Self { bucket, instance, rows: rows.collect::<Option<_>>()? })
         })
     }
+
+    /// Reads it as one row for each side and with no names, which is quicker.
+    pub fn decode_totals(bytes: &[u8]) -> Result<Self, FormatError> {
+        format::decode(b'r', bytes, |from| {
+            let (bucket, blank) = (from.bucket()?, Arc::<str>::from(""));
+            from.skip_name()?;
+            let mut sums = [(); 3].map(|()| (None, Counts::default(), [0_u64; Histogram::BINS]));
+            for _ in 0..from.len()? {
+                let side = from.side_of_track()?;
+                let (found, counts, bins) = &mut sums[side as usize];
+                *found = Some(side);
+                *counts += &from.counts();
+                from.add_histogram(bins)?;
+            }
+            let rows = sums.into_iter().filter_map(|(side, counts, bins)| {
+                let track = Track { side: side?, name: blank.clone(), peer: blank.clone(), inferred: false };
+                Some((track, counts, Histogram::from_bins(0, bins.to_vec())))
+            });
+            Some(Self { bucket, rows: rows.collect(), instance: blank })
+        })
+    }
 }

@@ -2,8 +2,9 @@ use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use super::{
     Block, FormatError, Record, Track, Window,
-    block::{BUCKETS, add_column},
+    block::BUCKETS,
     format::{self, Decoder},
+    lane::add_column,
 };
 use crate::traffic::{Bucket, Counts, Histogram, Outcome};
 

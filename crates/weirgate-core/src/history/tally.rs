@@ -7,7 +7,8 @@ use std::{
 
 use super::{
     Block, Hour, Point, Query, Rollup, Track,
-    block::{BUCKETS, add_column, sum},
+    block::BUCKETS,
+    lane::{add_column, sum},
     rollup::peak_index,
 };
 use crate::traffic::{Bucket, Counts, Histogram, Outcome};

@@ -1,18 +1,27 @@
-//! The reference fleet on real stores. `history` measures memory and queries, and `load` what nodes cost Redis.
+//! The reference fleet on real stores.
+//!
+//! `history` measures memory, and `load` what nodes cost Redis. `fill URL SERVICES AHEAD` only writes the fleet to a
+//! Redis, for `benches/fleet/run` to time.
 
+mod fill;
 mod history;
 mod load;
 mod model;
 
 #[tokio::main]
 async fn main() {
-    let parts: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let wanted = |part: &str| parts.is_empty() || parts.iter().any(|word| word == part);
-    assert!(wanted("history") || wanted("load"), "the parts are `history` and `load`");
-    if wanted("history") {
-        history::run().await;
-    }
-    if wanted("load") {
-        load::run().await;
+    let words: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        [] => {
+            history::run().await;
+            load::run().await;
+        }
+        ["history"] => history::run().await,
+        ["load"] => load::run().await,
+        ["fill", url, services, ahead] => {
+            let ahead = weirgate_core::quantity::duration(ahead).expect("a time ahead, such as 10m");
+            fill::run(url, services.parse().expect("a number of services"), ahead).await;
+        }
+        _ => panic!("the parts are `history`, `load` and `fill URL SERVICES AHEAD`"),
     }
 }

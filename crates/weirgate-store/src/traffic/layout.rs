@@ -16,7 +16,7 @@ use crate::{
 
 /// The field that holds a block, a rollup or sightings.
 pub(super) const DATA: &str = "data";
-/// The field beside a rollup that holds its totals.
+/// The field beside a block or a rollup that holds its totals.
 pub(super) const TOTALS: &str = "totals";
 /// How long a sender's cursor outlasts its last record.
 pub(super) const CURSOR_LIFE: Duration = Duration::from_secs(2 * 86_400);
@@ -130,7 +130,7 @@ pub(super) fn unreadable(key: &Key, error: FormatError) -> Error {
 }
 
 /// Runs work that is too long for a thread that serves requests.
-pub(super) async fn off_thread<T: Send + 'static>(
+pub(crate) async fn off_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
     tokio::task::spawn_blocking(work).await.map_err(|error| Error::Invalid(format!("history: {error}")))?

@@ -15,6 +15,7 @@ mod simulation;
 
 use std::time::Duration;
 
+pub(crate) use layout::off_thread;
 pub use outbox::Outbox;
 use weirgate_core::ServiceId;
 pub use weirgate_core::history::{Grouping, Point, Query, Side, Track};

@@ -70,34 +70,47 @@ impl Traffic {
     pub async fn sightings(&self) -> Result<Sightings, Error> {
         let (_, snapshot) = self.snapshot(|_| vec![Read::All(self.seen_key())]).await?;
         let mut seen = snapshot.value(&self.seen_key(), Sightings::decode)?.unwrap_or_default();
-        snapshot.unsealed()?.values().flatten().for_each(|record| seen.add(record));
+        snapshot.unsealed(Record::decode)?.values().flatten().for_each(|record| seen.add(record));
         Ok(seen)
     }
 
-    /// The blocks of the windows that touch these Unix seconds, with each bucket's busiest node. A window with no
-    /// traffic, or past the retention of detail, has none.
-    pub async fn blocks(&self, range: Range<u64>) -> Result<Vec<Block>, Error> {
+    /// Gives `add` the blocks of the windows that touch these Unix seconds, one at a time and from the earliest, with
+    /// each bucket's busiest node. A window with no traffic, or past the retention of detail, has none.
+    pub async fn fold_blocks<T: Send + 'static>(
+        &self,
+        range: Range<u64>,
+        mut sum: T,
+        add: impl Fn(&mut T, Block) -> Result<(), Error> + Send + 'static,
+    ) -> Result<T, Error> {
         let now = self.store.second().await?;
         let Range { start, end } = range;
         let wanted = move |window: &Window| window.span().start < end && start < window.span().end;
         let windows = move |head: &Head| hours(head, start..end, now).flat_map(Hour::windows).filter(wanted);
-        let (head, snapshot) =
-            self.snapshot(|head| windows(head).map(|window| Read::All(self.block_key(window))).collect()).await?;
+        let reads = |head: &Head| {
+            // A record that is not sealed yet goes on from its node's own block, or that node would count as two.
+            let recent = windows(head).filter(|window| window.span().end + Retention::PER_INSTANCE.as_secs() > now);
+            let own = recent.map(|window| Read::All(self.instances_key(window)));
+            windows(head).map(|window| Read::Fields(self.block_key(window), vec![DATA.into()])).chain(own).collect()
+        };
+        let (head, snapshot) = self.snapshot(reads).await?;
         off_thread(move || {
-            let mut blocks = BTreeMap::new();
-            for window in windows(&head) {
-                let block = snapshot.value(&snapshot.traffic.block_key(window), Block::decode)?;
-                blocks.extend(block.map(|block| (window, block)));
-            }
-            for (window, mut records) in snapshot.unsealed()?.into_iter().filter(|(window, _)| wanted(window)) {
-                let block = blocks.entry(window).or_insert_with(|| Block::new(window));
+            let mut unsealed = snapshot.unsealed(Record::decode)?;
+            windows(&head).for_each(|window| _ = unsealed.entry(window).or_default());
+            for (window, mut records) in unsealed.into_iter().filter(|(window, _)| wanted(window)) {
+                let sealed = snapshot.value(&snapshot.traffic.block_key(window), Block::decode)?;
+                let Some(mut block) = sealed.or_else(|| records.first().map(|_| Block::new(window))) else { continue };
+                let key = snapshot.traffic.instances_key(window);
                 records.sort_by(|a, b| a.instance.cmp(&b.instance));
                 for records in records.chunk_by(|a, b| a.instance == b.instance) {
-                    let mut own = Block::new(window);
+                    let own = snapshot.hashes.get(&key).and_then(|blocks| blocks.get(&*records[0].instance));
+                    let own =
+                        own.map(|bytes| Block::decode(bytes)).transpose().map_err(|error| unreadable(&key, error))?;
+                    let mut own = own.unwrap_or_else(|| Block::new(window));
                     records.iter().for_each(|record| block.add_from_node(record, &mut own));
                 }
+                add(&mut sum, block)?;
             }
-            Ok(blocks.into_values().collect())
+            Ok(sum)
         })
         .await
     }
@@ -113,7 +126,7 @@ impl Traffic {
             let kept = humantime::format_duration(Retention::PER_INSTANCE);
             return Err(Error::Invalid(format!("each instance's counts are kept for {kept}; start the range later")));
         }
-        let rollup_field = if query.is_for_totals() { TOTALS } else { DATA };
+        let field = if query.is_for_totals() { TOTALS } else { DATA };
         let keys = |head: &Head| {
             let mut keys = Vec::new();
             for hour in hours(head, range.clone(), now) {
@@ -121,10 +134,8 @@ impl Traffic {
                 if query.is_per_instance() {
                     keys.extend(windows.map(|window| Read::All(self.instances_key(window))));
                 } else {
-                    keys.push(Read::Fields(self.rollup_key(hour), vec![rollup_field.into()]));
-                    keys.extend(
-                        windows.filter(|_| tally.needs_blocks(hour)).map(|window| Read::All(self.block_key(window))),
-                    );
+                    let blocks = windows.filter(|_| tally.needs_blocks(hour)).map(|window| self.block_key(window));
+                    keys.extend(blocks.chain([self.rollup_key(hour)]).map(|key| Read::Fields(key, vec![field.into()])));
                 }
             }
             keys
@@ -135,7 +146,7 @@ impl Traffic {
             let hours = hours(&head, range, now);
             match query.is_per_instance() {
                 true => snapshot.add_instances(&mut tally, hours, &query)?,
-                false => snapshot.add_service(&mut tally, hours)?,
+                false => snapshot.add_service(&mut tally, hours, &query)?,
             }
             Ok(tally.finish())
         })
@@ -163,8 +174,8 @@ impl Traffic {
 }
 
 impl Snapshot {
-    fn add_service(&self, tally: &mut Tally, hours: impl Iterator<Item = Hour>) -> Result<(), Error> {
-        let mut unsealed = self.unsealed()?;
+    fn add_service(&self, tally: &mut Tally, hours: impl Iterator<Item = Hour>, query: &Query) -> Result<(), Error> {
+        let mut unsealed = self.unsealed(if query.is_for_totals() { Record::decode_totals } else { Record::decode })?;
         for hour in hours {
             let key = self.traffic.rollup_key(hour);
             let Some(outline) = self.value(&key, Rollup::decode_windows)? else { continue };
@@ -175,7 +186,7 @@ impl Snapshot {
                 continue;
             }
             for window in windows {
-                let block = self.value(&self.traffic.block_key(window), Block::decode_totals)?;
+                let block = self.value(&self.traffic.block_key(window), Block::decode_counts)?;
                 let mut block = block.unwrap_or_else(|| Block::new(window));
                 unsealed.remove(&window).iter().flatten().for_each(|record| block.add(record));
                 tally.add_block(&block, None);
@@ -190,7 +201,7 @@ impl Snapshot {
     }
 
     fn add_instances(&self, tally: &mut Tally, hours: impl Iterator<Item = Hour>, query: &Query) -> Result<(), Error> {
-        let mut unsealed = self.unsealed()?;
+        let mut unsealed = self.unsealed(Record::decode)?;
         hours.flat_map(Hour::windows).for_each(|window| _ = unsealed.entry(window).or_default());
         for (window, records) in unsealed {
             let key = self.traffic.instances_key(window);
@@ -212,10 +223,13 @@ impl Snapshot {
         Ok(())
     }
 
-    fn unsealed(&self) -> Result<BTreeMap<Window, Vec<Record>>, Error> {
+    fn unsealed(
+        &self,
+        decode: fn(&[u8]) -> Result<Record, FormatError>,
+    ) -> Result<BTreeMap<Window, Vec<Record>>, Error> {
         let (key, mut records) = (self.traffic.inbox_key(), BTreeMap::<_, Vec<_>>::new());
         for bytes in self.hashes.get(&key).into_iter().flat_map(Fields::values) {
-            let record = Record::decode(bytes).map_err(|error| unreadable(&key, error))?;
+            let record = decode(bytes).map_err(|error| unreadable(&key, error))?;
             records.entry(Window::of(record.bucket)).or_default().push(record);
         }
         Ok(records)

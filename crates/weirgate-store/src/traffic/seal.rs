@@ -134,7 +134,7 @@ impl Seal {
     }
 
     fn reads(&self) -> BTreeMap<Key, Read> {
-        let whole = |key: Key| (key.clone(), Read::All(key));
+        let whole = |key: Key| (key.clone(), Read::Fields(key, vec![DATA.into()]));
         let mut reads = BTreeMap::from([whole(self.traffic.seen_key())]);
         for (window, instances) in &self.records {
             reads.extend([whole(self.traffic.block_key(*window)), whole(self.traffic.rollup_key(window.hour()))]);
@@ -216,7 +216,9 @@ impl Seal {
         if gone {
             self.writes.push(Write::Delete(block_key));
         } else {
-            self.put(block_key, DATA, window.hour().span().end, self.retention.detail_seconds(), || block.encode());
+            let (end, keep) = (window.hour().span().end, self.retention.detail_seconds());
+            self.put(block_key.clone(), DATA, end, keep, || block.encode());
+            self.put(block_key, TOTALS, end, keep, || block.totals().encode());
         }
         Ok(())
     }

@@ -90,7 +90,7 @@ async fn a_copy_long_after_a_move_fills_the_hour_and_names_what_is_in_dispute() 
         assert_eq!(total(&new).await.unwrap(), 30);
     }
     let traffic = new.traffic(&orders());
-    let block = traffic.blocks(start * 4..start * 4 + 1).await.unwrap().remove(0);
+    let block = crate::block(&new, start).await;
     assert_eq!((block.nodes()[0], block.lanes().next().unwrap().1.busiest()[0]), (3, 7));
     assert!(traffic.sightings().await.unwrap().iter().map(|(_, first, _)| first.0).eq([start]));
 }

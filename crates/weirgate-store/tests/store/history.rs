@@ -67,8 +67,8 @@ async fn peaks_are_of_the_group_in_blocks_and_in_rollups(store: &Store) {
         assert_eq!(figures(store, &Query { peers: vec!["web".into()], ..by(false, false) }).await, [(15, Some(8))]);
         assert_eq!(figures(store, &Query { names: vec!["/b".into()], ..by(false, false) }).await, [(10, Some(7))]);
     }
-    let blocks = store.traffic(&orders()).blocks(start * 4..start * 4 + 1).await.unwrap();
-    assert!(blocks[0].lanes().map(|(_, lane)| (lane.total(0), lane.busiest()[0])).eq([(4, 4), (5, 5), (3, 2)]));
+    let block = crate::block(store, start).await;
+    assert!(block.lanes().map(|(_, lane)| (lane.total(0), lane.busiest()[0])).eq([(4, 4), (5, 5), (3, 2)]));
 }
 
 async fn old_detail_gives_way_to_whole_hours(store: &Store) {

@@ -47,3 +47,12 @@ async fn total(store: &Store) -> Result<u64, Error> {
     let query = Query::since(SystemTime::now() - Duration::from_secs(90 * 86_400));
     Ok(store.traffic(&orders()).query(&query).await?.iter().map(|point| point.counts.total()).sum())
 }
+
+/// The block that holds a bucket of `orders`.
+async fn block(store: &Store, bucket: u64) -> weirgate_core::history::Block {
+    let keep = |kept: &mut Option<_>, block| {
+        *kept = Some(block);
+        Ok(())
+    };
+    store.traffic(&orders()).fold_blocks(bucket * 4..bucket * 4 + 1, None, keep).await.unwrap().unwrap()
+}

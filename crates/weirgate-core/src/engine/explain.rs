@@ -1,0 +1,66 @@
+//! What the engine tells those who reason about rules without sending requests: which rules a request meets, and what
+//! each limit promises.
+
+use std::time::Duration;
+
+use super::{Call, Engine, index::Places};
+use crate::{quantity::Rate, rules::Kind};
+
+/// What a limit promises of one budget, however its requests arrive.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Allowance {
+    /// It refuses a request only if it has admitted this many within `memory`.
+    pub(crate) count: u32,
+    pub(crate) memory: Duration,
+    pub(crate) rate: Rate,
+    burst: Option<u32>,
+}
+
+impl Engine {
+    /// Gives `each` the place in the order of asking, and the id, of each whitelist that is against a request and each
+    /// other rule that is about it. It spends nothing.
+    pub(crate) fn concerned(&self, callee: Option<&str>, call: &Call<'_>, mut each: impl FnMut(u32, &str)) {
+        let compiled = self.compiled.load();
+        let Some(index) = callee.map_or(Some(&compiled.inbound), |callee| compiled.by_callee.get(callee)) else {
+            return;
+        };
+        let mut found = Places::new();
+        index.find(call, &mut found);
+        for place in found {
+            let live = &index.rules[place as usize];
+            let spared = live.callers.as_ref().is_some_and(|callers| !call.caller.is_among(callers));
+            if matches!(live.rule.kind, Kind::Whitelist) || !spared {
+                each(place, &live.id);
+            }
+        }
+    }
+}
+
+impl Allowance {
+    /// Of a fair limit with several callers, the share that is always to be had: the rest can be held for light ones.
+    pub(crate) const FAIR_FLOOR: f64 = 0.85;
+    /// The same while its callers send steadily.
+    pub(crate) const STEADY_FAIR_FLOOR: f64 = 0.9;
+    /// How far from a fleet limit its nodes' shares can add up to, once they have settled.
+    pub(crate) const FLEET_ERROR: f64 = 0.05;
+    /// The buckets that those shares take to settle.
+    pub(crate) const FLEET_LAG: usize = 3;
+
+    pub(crate) fn new(rate: Rate, burst: Option<u32>) -> Self {
+        match burst.zip(rate.period.checked_div(rate.count)) {
+            Some((count, interval)) => Self { count, memory: interval * count, rate, burst },
+            // A strict limit remembers requests in groups of a 32nd of its period.
+            None => Self { count: rate.count, memory: rate.period + rate.period / 32, rate, burst: None },
+        }
+    }
+
+    /// The most that it admits in any `span`.
+    pub(crate) fn most(&self, span: Duration) -> u64 {
+        let (count, period) = (u128::from(self.rate.count), self.rate.period.as_nanos());
+        let most = match self.burst {
+            Some(burst) => u128::from(burst) + span.as_nanos() / (period / count).max(1),
+            None => count * span.as_nanos().div_ceil(period),
+        };
+        most.try_into().unwrap_or(u64::MAX)
+    }
+}
