@@ -4,6 +4,7 @@ mod access;
 mod alerting;
 mod demo;
 mod editing;
+mod foresight;
 mod fuzzing;
 mod inbox;
 mod joining;

@@ -15,8 +15,10 @@ fn limit(rng: &mut Rng, id: &str, rate: f64) -> String {
     let millis = [250, 1000, 3000, 4000, 4000, 10_000, 60_000][rng.usize(..7)];
     let count = (rate * f64::from(millis) / 1000.0 * 6_f64.powf(rng.f64()) / 3.0).ceil();
     let burst = format!("burst = {}", rng.u32(1..100));
+    let (fleet, ranked) = ("scope = 'fleet'", "priority = { batch = 1 }");
     let more =
-        ["", "", "fair = false", "per = 'caller'", "route = 'GET /a'", "per = 'address'", &burst][rng.usize(..7)];
+        ["", "fair = false", "per = 'caller'", "route = 'GET /a'", "per = 'address'", &burst, fleet, fleet, ranked];
+    let more = more[rng.usize(..more.len())];
     format!("[rules.{id}]\nkind = 'limit'\nlimit = '{count}/{millis}ms'\n{more}\n")
 }
 

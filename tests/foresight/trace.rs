@@ -112,18 +112,33 @@ impl Trace {
     pub(crate) fn run(&self, rules: &RuleSet, records: bool) -> Truth {
         let mut sent = self.sent.clone();
         sent.sort_by(|a, b| a.at.total_cmp(&b.at));
+        let size = sent.iter().map(|sent| sent.node + 1).max().unwrap();
         let node = |_| {
             let (engine, meter) = (Engine::new(Name::default_namespace()), Meter::default());
             engine.load(&[rules], UNIX_EPOCH);
+            engine.set_fleet_size(size);
             meter.declare(engine.templates(false));
             (engine, meter)
         };
-        let nodes: Vec<_> = (0..=sent.iter().map(|sent| sent.node).max().unwrap()).map(node).collect();
+        let nodes: Vec<_> = (0..size).map(node).collect();
+        let moment = |at: f64| Moment(0) + Duration::from_secs_f64(100.0 + at);
+        // Nodes tell their demand as a bucket ends, and take their shares a second later.
+        let (mut told, mut second) = (BTreeMap::new(), 1);
         let mut requests = BTreeMap::new();
         let (mut truth, mut blocks) = (Truth::default(), BTreeMap::<Window, (Block, Vec<Block>)>::new());
         let bucket = |sent: &Sent| Bucket((START + sent.at as u64) / Bucket::SECONDS);
         for batch in sent.chunk_by(|a, b| bucket(a) == bucket(b)) {
             for sent in batch {
+                while second as f64 <= sent.at {
+                    for (number, (engine, _)) in nodes.iter().enumerate() {
+                        match second % Bucket::SECONDS {
+                            0 => drop(told.insert(number.to_string(), engine.take_demand(moment(second as f64)))),
+                            1 => engine.divide(&number.to_string(), &told),
+                            _ => {}
+                        }
+                    }
+                    second += 1;
+                }
                 let request: &Request<()> = requests.entry(sent.line).or_insert_with(|| {
                     let (verb, path) = sent.line.split_once(' ').unwrap();
                     Request::builder().method(verb).uri(path).body(()).unwrap()
@@ -131,7 +146,7 @@ impl Trace {
                 let (engine, meter) = &nodes[sent.node];
                 let name = (sent.caller != "unknown").then_some(sent.caller);
                 let caller = Caller { name, inferred: sent.inferred, address: sent.address };
-                let now = Moment(0) + Duration::from_secs_f64(100.0 + sent.at);
+                let now = moment(sent.at);
                 let verdict = Verdict::Status(if sent.fails { StatusCode::BAD_GATEWAY } else { StatusCode::OK });
                 let ending = match engine.admit(&Call::new(request, caller), now) {
                     Ok(mut permit) => {

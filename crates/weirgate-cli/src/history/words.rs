@@ -1,8 +1,8 @@
 //! Times, outcomes and groupings, as people type them.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::SystemTime;
 
-use weirgate_core::{quantity, traffic::Outcome};
+use weirgate_core::{times, traffic::Outcome};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Dimension {
@@ -14,20 +14,7 @@ pub(super) enum Dimension {
 
 /// Reads `now`, a time ago such as `10m`, or a date in UTC with or without a time.
 pub(crate) fn moment(text: &str) -> Result<SystemTime, String> {
-    let text = text.trim().to_uppercase();
-    if text == "NOW" {
-        return Ok(SystemTime::now());
-    }
-    if text.get(4..5) == Some("-") {
-        let date = text.trim_end_matches('Z');
-        let mut times =
-            ["", ":00", "T00:00:00"].into_iter().map(|rest| humantime::parse_rfc3339_weak(&format!("{date}{rest}")));
-        return times.find_map(Result::ok).ok_or_else(|| "write a time in UTC, such as 2027-01-31T14:05:00Z".into());
-    }
-    let ago = text.to_lowercase();
-    let ago =
-        quantity::duration(ago.trim_start_matches('-').trim_end_matches("ago")).map_err(|error| error.to_string())?;
-    Ok(SystemTime::now().checked_sub(ago).map_or(UNIX_EPOCH, |time| time.max(UNIX_EPOCH)))
+    times::moment(text, SystemTime::now())
 }
 
 pub(super) fn outcome(text: &str) -> Result<Outcome, String> {
@@ -54,9 +41,9 @@ pub(super) fn route(text: &str) -> String {
     }
 }
 
-/// A Unix second in RFC 3339, which ends with the year 9999.
+/// A Unix second in RFC 3339.
 pub(super) fn timestamp(second: u64) -> String {
-    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(second.min(253_402_300_799))).to_string()
+    crate::table::timestamp(second.saturating_mul(1000))
 }
 
 /// A number to three digits, or to all those before its point.

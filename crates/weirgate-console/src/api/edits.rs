@@ -175,28 +175,34 @@ pub(super) fn listed<E: Entry>(snapshot: &Snapshot<E>) -> Document<(Option<&E>, 
     all
 }
 
+/// Reads the entries of a request, each under the usual spelling of its id.
+pub(super) fn entries<E: Entry>(given: BTreeMap<String, Value>) -> Result<Document<E>, Problem> {
+    let mut entries = Document::new();
+    for (given, value) in given {
+        let entry = E::id(&given).and_then(|id| Ok((id, E::from_json(value.to_string().as_bytes())?)));
+        let (id, entry) = entry.map_err(|error| Problem::of_entry(E::NOUN, &given, error))?;
+        if entries.insert(id, entry).is_some() {
+            return Err(Problem::invalid(format!("{} {given:?} stands twice", E::NOUN)));
+        }
+    }
+    Ok(entries)
+}
+
 /// Adds, replaces and removes single entries.
 #[utoipa::path(patch, path = "", request_body = Patch, responses((status = OK, body = Edited)))]
 async fn change<E: Subject>(
     State(context): State<Shared>,
     admin: Admin,
     Book(ledger): Book<E>,
-    Body(Patch { base_revision, set, remove, lasts, note, dry_run }): Body<Patch>,
+    Body(Patch { base_revision, mut set, remove, lasts, note, dry_run }): Body<Patch>,
 ) -> Result<Json<Edited>, Problem> {
     let until = lasts.map(|lasts| extract::end(&lasts, context.now())).transpose()?;
-    let mut entries = Document::new();
-    for (given, mut value) in set {
-        if let Some(until) = until {
-            let fields = value.as_object_mut().ok_or_else(|| Problem::invalid("lasts goes only with rules"))?;
-            let end = humantime::format_rfc3339_seconds(time(until.next_multiple_of(1000)));
-            fields.insert("until".to_owned(), end.to_string().into());
-        }
-        let entry = E::id(&given).and_then(|id| Ok((id, E::from_json(value.to_string().as_bytes())?)));
-        let (id, entry) = entry.map_err(|error| Problem::of_entry(E::NOUN, &given, error))?;
-        if entries.insert(id, entry.to_value()).is_some() {
-            return Err(Problem::invalid(format!("{} {given:?} stands twice", E::NOUN)));
-        }
+    for (value, until) in set.values_mut().filter_map(|value| Some((value, until?))) {
+        let fields = value.as_object_mut().ok_or_else(|| Problem::invalid("lasts goes only with rules"))?;
+        let end = humantime::format_rfc3339_seconds(time(until.next_multiple_of(1000)));
+        fields.insert("until".to_owned(), end.to_string().into());
     }
+    let entries = entries::<E>(set)?.into_iter().map(|(id, entry)| (id, entry.to_value()));
     let edit = |document: &mut Document<Value>| {
         for id in remove {
             let removed = document.remove(&id).or_else(|| document.remove(&E::id(&id).ok()?));

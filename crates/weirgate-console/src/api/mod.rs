@@ -6,6 +6,7 @@ mod description;
 mod edits;
 mod extract;
 mod figures;
+mod foresight;
 mod instances;
 mod overview;
 mod problem;
@@ -44,6 +45,7 @@ pub(crate) fn router(context: &Shared) -> Router {
         .routes(routes!(topology::topology))
         .merge(instances::routes())
         .merge(rules::routes())
+        .merge(foresight::routes())
         .merge(addresses::routes())
         .merge(alerts::routes())
         .merge(tokens::routes())

@@ -27,7 +27,7 @@ const ARRIVAL: u64 = 2000;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct Span {
-    /// The range's length, at most 400 days. The default is 15m.
+    /// The range's length, at most 400 days. The default is 15m, unless the call names another.
     #[param(example = "1h")]
     since: Option<String>,
     /// Its start, in place of `since`: Unix milliseconds, RFC 3339, or a time ago.
@@ -59,6 +59,11 @@ pub(crate) fn settled(now: u64) -> u64 {
 }
 
 impl Span {
+    /// The same with another default length.
+    pub(super) fn or_since(self, length: &str) -> Self {
+        Self { since: self.since.or_else(|| self.from.is_none().then(|| length.to_owned())), ..self }
+    }
+
     /// The range in whole buckets, with a bucket for a step.
     pub(super) fn frame(&self, now: u64) -> Result<Frame, Problem> {
         let read = |name: &str, text: &Option<String>| match text.as_deref().map(|text| moment(text, time(now))) {

@@ -3,8 +3,12 @@
 
 use std::time::Duration;
 
-use super::{Call, Engine, index::Places};
-use crate::{quantity::Rate, rules::Kind};
+use super::{
+    Call, Engine,
+    budget::GROUPS,
+    fleet::{self, Need},
+};
+use crate::quantity::Rate;
 
 /// What a limit promises of one budget, however its requests arrive.
 #[derive(Clone, Copy, Debug)]
@@ -21,17 +25,8 @@ impl Engine {
     /// other rule that is about it. It spends nothing.
     pub(crate) fn concerned(&self, callee: Option<&str>, call: &Call<'_>, mut each: impl FnMut(u32, &str)) {
         let compiled = self.compiled.load();
-        let Some(index) = callee.map_or(Some(&compiled.inbound), |callee| compiled.by_callee.get(callee)) else {
-            return;
-        };
-        let mut found = Places::new();
-        index.find(call, &mut found);
-        for place in found {
-            let live = &index.rules[place as usize];
-            let spared = live.callers.as_ref().is_some_and(|callers| !call.caller.is_among(callers));
-            if matches!(live.rule.kind, Kind::Whitelist) || !spared {
-                each(place, &live.id);
-            }
+        if let Some(index) = compiled.index(callee) {
+            index.concerned(call).into_iter().for_each(|place| each(place, &index.rules[place as usize].id));
         }
     }
 }
@@ -49,9 +44,15 @@ impl Allowance {
     pub(crate) fn new(rate: Rate, burst: Option<u32>) -> Self {
         match burst.zip(rate.period.checked_div(rate.count)) {
             Some((count, interval)) => Self { count, memory: interval * count, rate, burst },
-            // A strict limit remembers requests in groups of a 32nd of its period.
-            None => Self { count: rate.count, memory: rate.period + rate.period / 32, rate, burst: None },
+            None => Self { count: rate.count, memory: rate.period + rate.period / GROUPS, rate, burst: None },
         }
+    }
+
+    /// The `count` of a fleet limit on a node that has had no demand, while another has had `per_second` and has
+    /// `held` admitted within the period. No share is smaller.
+    pub(crate) fn least_share(&self, nodes: usize, per_second: f32, held: u32) -> u32 {
+        let share = fleet::share(self.rate, &[(0, Need { per_second, held })], nodes, 1).saturating_sub(1);
+        (u64::from(self.count) * u64::from(share) / u64::from(self.rate.count.max(1))) as u32
     }
 
     /// The most that it admits in any `span`.

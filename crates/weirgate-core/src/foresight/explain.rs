@@ -29,6 +29,7 @@ pub struct Question {
 
 /// What a node with full budgets and closed breakers does with a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Explanation {
     /// The route that it is counted under.
     pub route: String,
@@ -46,6 +47,7 @@ pub struct Explanation {
 
 /// What one rule does with a request.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Meeting {
     /// Its id.
     pub rule: String,
@@ -61,6 +63,7 @@ pub struct Meeting {
 
 /// What a rule can do with a request on its route.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     /// It is the one that refuses.

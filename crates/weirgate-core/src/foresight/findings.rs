@@ -8,6 +8,7 @@ use super::Unknown;
 
 /// What draft rules would have refused. Times are Unix milliseconds.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Backtest {
     /// The start of the first bucket that had traffic, if any had.
     pub from: Option<u64>,
@@ -26,6 +27,7 @@ pub struct Backtest {
 
 /// What one rule would have refused.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Trial {
     /// Its id.
     pub rule: String,
@@ -52,6 +54,7 @@ pub struct Trial {
 
 /// A count of refusals that lies between two bounds. It is exact if they are equal.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Refused {
     /// No fewer than this.
     #[serde(rename = "refused_min")]
@@ -63,6 +66,7 @@ pub struct Refused {
 
 /// One caller's or route's part of a rule's refusals.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Share {
     /// The caller or the route.
     pub name: String,
@@ -75,6 +79,7 @@ pub struct Share {
 
 /// One step's part of a rule's refusals.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Spell {
     /// When it starts.
     pub at: u64,

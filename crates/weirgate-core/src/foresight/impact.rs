@@ -22,6 +22,7 @@ use crate::{
 
 /// Who would notice if a service or a route failed. Times are Unix milliseconds.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Impact {
     /// Who calls it, from the busiest.
     pub callers: Vec<User>,
@@ -33,6 +34,7 @@ pub struct Impact {
 
 /// A direct caller.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct User {
     /// Its name.
     pub caller: String,
@@ -48,6 +50,7 @@ pub struct User {
 
 /// One that depends on a service through others.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Dependent {
     /// Its name.
     pub name: String,
@@ -59,6 +62,7 @@ pub struct Dependent {
 
 /// Something that no request has needed.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Unused {
     /// What it is.
     pub kind: UnusedKind,
@@ -72,6 +76,7 @@ pub struct Unused {
 
 /// The kinds of [`Unused`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum UnusedKind {
     /// A route that has gone quiet, or that a rule declares.

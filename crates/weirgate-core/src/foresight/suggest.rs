@@ -37,6 +37,7 @@ const LEAST_SLOW_MILLIS: u64 = 100;
 
 /// Rules that a service's history suggests.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Suggestions {
     /// A rules file: those that the service has, which applying it must not remove, and then the new ones.
     pub file: String,
@@ -48,6 +49,7 @@ pub struct Suggestions {
 
 /// One suggested rule.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Suggestion {
     /// An id that the service does not use.
     pub id: String,

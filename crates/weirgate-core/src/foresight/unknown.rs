@@ -4,6 +4,7 @@ use serde::Serialize;
 
 /// Something that widens a rule's range, or that the range takes for granted.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Unknown {
     /// Which thing.
     pub cause: Cause,
@@ -13,6 +14,7 @@ pub struct Unknown {
 
 /// The kinds of [`Unknown`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(rename_all = "snake_case")]
 pub enum Cause {
     /// The rule is off, or has ended.

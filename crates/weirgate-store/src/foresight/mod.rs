@@ -8,6 +8,7 @@ use std::{
 
 use weirgate_core::{
     Name, ServiceId, addresses,
+    document::MOST_ENTRIES,
     foresight::{self, Backtest, Explanation, Impact, Past, Question, Suggestions, User},
     history::{Query, Side},
     rules::{RuleSet, Template},
@@ -43,6 +44,9 @@ impl Foresight {
         from: SystemTime,
         until: Option<SystemTime>,
     ) -> Result<Backtest, Error> {
+        if rules.len() > MOST_ENTRIES {
+            return Err(Error::Invalid(format!("there are more than {MOST_ENTRIES} rules")));
+        }
         let (now, home) = (self.store.backend.time().await?, self.service.namespace.clone());
         let past = self.past(from..until.unwrap_or(now + AHEAD)).await?;
         off_thread(move || Ok(foresight::backtest(&rules, &home, &past, now))).await

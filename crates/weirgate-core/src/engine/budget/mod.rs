@@ -13,6 +13,7 @@ use foldhash::fast::RandomState;
 use parking_lot::{Mutex, MutexGuard};
 use smallvec::SmallVec;
 
+pub(super) use self::window::GROUPS;
 use self::{
     account::{Account, Measure},
     share::Shares,

@@ -6,7 +6,7 @@ use crate::{Moment, quantity::Rate};
 
 /// Requests within a 32nd of the period are remembered as one group, which counts until its last one is a period old.
 /// So a request counts for at most 3.2% too long, and even traffic at 95% of the limit always fits.
-pub(super) const GROUPS: u32 = 32;
+pub(in crate::engine) const GROUPS: u32 = 32;
 
 #[derive(Default)]
 pub(super) struct Window {

@@ -28,25 +28,22 @@ pub(super) struct Room {
     pub(super) memory: Duration,
     /// Whether some of it can be held back for light callers.
     pub(super) is_fair: bool,
-    /// Whether several nodes divide it.
-    pub(super) is_fleet: bool,
+    /// The whole limit, if several nodes divide it.
+    pub(super) fleet: Option<Allowance>,
 }
 
 pub(super) fn bounds(room: &Room, members: &[Member<'_>], past: &Past) -> Bounds {
     let back = lookback(room.memory);
-    let floor = match room {
-        // A node's share can be anything until it has followed a change.
-        Room { is_fleet: true, .. } => 0.0,
-        Room { is_fair: true, .. } => {
-            (f64::from(room.count) * Allowance::FAIR_FLOOR).floor().max(room.count.min(1).into())
-        }
-        _ => f64::from(room.count),
+    let sure = |count: u32| match room.is_fair {
+        true => (f64::from(count) * Allowance::FAIR_FLOOR).floor().max(count.min(1).into()),
+        false => f64::from(count),
     };
     let peak: f64 = members.iter().map(|member| f64::from(member.trail.peak)).sum();
-    if peak * (back + 1) as f64 <= floor {
+    if room.fleet.is_none() && peak * (back + 1) as f64 <= sure(room.count) {
         return Bounds::default();
     }
     let load = Load::at_most(members, past);
+    let floor = sure(room.fleet.map_or(room.count, |whole| least_share(&whole, &load, past)));
     let sums = span_sums(&load.busiest, back);
     let hot: Vec<bool> = sums.iter().map(|sum| *sum as f64 > floor).collect();
     if !hot.contains(&true) {
@@ -55,7 +52,8 @@ pub(super) fn bounds(room: &Room, members: &[Member<'_>], past: &Past) -> Bounds
     let shares: Vec<f64> = peaks_ahead(&sums, back).map(|peak| (1.0 - floor / peak.max(1) as f64).max(0.0)).collect();
     let worst = due(&load, &hot, &shares, |at| shares[at] * load.total[at] as f64);
 
-    let paces = if room.is_fleet { steady::settled(&load, room.count) } else { steady::paces(&load, room.count) };
+    let paces =
+        if room.fleet.is_some() { steady::settled(&load, room.count) } else { steady::paces(&load, room.count) };
     let busy: Vec<u64> =
         paces.iter().zip(&load.total).map(|(pace, total)| (pace.is_some() && *total > 0).into()).collect();
     let (behind, mut chance, mut variance) = (span_sums(&busy, back), vec![0.0; hot.len()], 0.0);
@@ -90,7 +88,7 @@ impl Room {
         let mut count = f64::from(self.count) * if self.is_fair { Allowance::STEADY_FAIR_FLOOR } else { 1.0 };
         // Refusals are most when as many nodes as can be are as busy as the busiest.
         let mut each = (load.busiest[pace.like] as f64).clamp(1.0, total);
-        if self.is_fleet {
+        if self.fleet.is_some() {
             let nodes = f64::from(past.fleet[pace.like].crowd.max(1));
             (count, each) = (count * (1.0 - Allowance::FLEET_ERROR) / nodes, total / nodes);
         }
@@ -104,6 +102,14 @@ impl Room {
         let rest = Some(total - nodes * each).filter(|rest| *rest > 0.0).map_or((0.0, 0.0), lost);
         ((nodes * full.0 + rest.0) / total, (nodes * full.1 + rest.1) / total)
     }
+}
+
+/// What a node has of a fleet limit when traffic comes to it just after the fleet's peak has gone elsewhere.
+fn least_share(whole: &Allowance, load: &Load, past: &Past) -> u32 {
+    let peak = |back| span_sums(&load.total, back).into_iter().max().unwrap_or(0);
+    let nodes = past.fleet.iter().map(|fleet| fleet.crowd).max().unwrap_or(0);
+    let held = if whole.rate.period.as_secs() > Bucket::SECONDS { peak(lookback(whole.rate.period)) } else { 0 };
+    whole.least_share(nodes as usize, peak(1) as f32 / Bucket::SECONDS as f32, held.try_into().unwrap_or(u32::MAX))
 }
 
 /// The share of random arrivals that a budget of `count` refuses, when `offered` come in its memory in clumps of `clump`.
