@@ -16,6 +16,7 @@ use weirgate_store::Store;
 
 use crate::stopwatch::Case;
 
+pub(crate) const SMALL: &str = "3 rules and one series";
 pub(crate) const PEERS: &str = "tower_governor + tower-resilience breaker + axum-prometheus";
 
 /// What the peers do, and a whitelist as well. The limit is never reached.
@@ -48,25 +49,7 @@ pub(crate) async fn inbound(folder: &Path) -> Cases {
         request
     };
 
-    let routed = (0..997).map(|area| {
-        format!(
-            "rules.r{area} = {{ kind = 'limit', route = 'GET /area{area}/{{id}}/items', limit = '4000000000/4s' }}\n"
-        )
-    });
-    let crowded = builder("crowded", folder).rules(RULES.to_owned() + &routed.collect::<String>()).start().await?;
-    let callers: Vec<Caller> = (0..10).map(|caller| format!("caller-{caller}").parse()).collect::<Result<_, _>>()?;
-    let of_series = move |series: usize, serial: usize| {
-        let mut request = incoming(&format!("/area{}/{serial}/items", series / 10));
-        request.extensions_mut().insert(callers[series % 10].clone());
-        request
-    };
-    let (evenly, mut dice) = (of_series.clone(), fastrand::Rng::with_seed(1));
-    // Each series once, so that all exist, and then Zipf's law.
-    let ranks: Vec<_> =
-        (0..SERIES).chain((0..20 * SERIES).map(|_| (SERIES as f64).powf(dice.f64()) as usize)).collect();
-
-    let closed = builder("closed", folder).rules("rules.none = { kind = 'limit', limit = '1/h' }").start().await?;
-    closed.inbound().layer(app()).call(order(0)).await?;
+    let closed = builder("closed", folder).rules("rules.none = { kind = 'limit', limit = '0/s' }").start().await?;
     let shared = "rules.all = { kind = 'limit', limit = '4000000000/4s', scope = 'fleet' }";
     let fleet = builder("fleet", folder).rules(RULES.to_owned() + shared).start().await?;
     let paced = "rules.all = { kind = 'limit', limit = '1000000000/s', burst = 1000000, per = 'address' }";
@@ -83,13 +66,39 @@ pub(crate) async fn inbound(folder: &Path) -> Cases {
         Case::new("  from a signed caller", layered(&node), 200, signed),
         Case::new("  with a fair fleet limit as well", layered(&fleet), 200, order),
         Case::new("  with a paced limit per address as well", layered(&paced), 200, order),
-        Case::new("  with 1,000 rules and 10,000 series, by Zipf's law", layered(&crowded), 200, move |serial| {
-            of_series(ranks[serial % ranks.len()] % SERIES, serial)
-        }),
-        Case::new("  the same, each series in turn", layered(&crowded), 200, move |serial| {
-            evenly(serial * 7919 % SERIES, serial)
-        }),
         Case::new("weirgate: a refusal", layered(&closed), 429, order),
+    ])
+}
+
+/// A node with 1,000 rules and about 10,000 series, beside one with three rules and one series.
+pub(crate) async fn crowded(folder: &Path) -> Cases {
+    let routed = (0..997).map(|area| {
+        format!(
+            "rules.r{area} = {{ kind = 'limit', route = 'GET /area{area}/{{id}}/items', limit = '4000000000/4s' }}\n"
+        )
+    });
+    let crowded = builder("crowded", folder).rules(RULES.to_owned() + &routed.collect::<String>()).start().await?;
+    let callers: Vec<Caller> = (0..10).map(|caller| format!("caller-{caller}").parse()).collect::<Result<_, _>>()?;
+    let case = |name: &'static str, node: &Node, series: fn(usize) -> usize| {
+        let callers = callers.clone();
+        Case::new(name, node.inbound().layer(app()), 200, move |serial| {
+            let series = series(serial) % SERIES;
+            let mut request = incoming(&format!("/area{}/{serial}/items", series / 10));
+            request.extensions_mut().insert(callers[series % 10].clone());
+            request
+        })
+    };
+    let caller = callers[0].clone();
+    Ok(vec![
+        Case::new("bare", app(), 200, move |serial| {
+            let mut request = order(serial);
+            request.extensions_mut().insert(caller.clone());
+            request
+        }),
+        case(SMALL, &plain_node(folder).await?, |_| 0),
+        case("1,000 rules and 10,000 series, each in turn", &crowded, |serial| serial * 7919),
+        case("  drawn by Zipf's law", &crowded, |_| (SERIES as f64).powf(fastrand::f64()) as usize),
+        case("  with the requests on ten of them", &crowded, |serial| serial % 10 * 991),
     ])
 }
 

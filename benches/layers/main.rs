@@ -1,6 +1,6 @@
 //! The nanoseconds that each layer adds to a request, with no sockets in the way.
 //!
-//! `cargo bench -p weirgate-benches --bench layers [-- inbound|threads|outbound]`
+//! `cargo bench -p weirgate-benches --bench layers [-- inbound|crowded|threads|outbound]`
 
 mod cases;
 mod stopwatch;
@@ -13,9 +13,12 @@ use weirgate::Node;
 async fn main() -> Result<(), Box<dyn Error>> {
     let asked: Vec<_> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let wants = |part: &str| asked.is_empty() || asked.iter().any(|word| word == part);
-    let folders = [tempfile::tempdir()?, tempfile::tempdir()?, tempfile::tempdir()?];
+    let folders = [tempfile::tempdir()?, tempfile::tempdir()?, tempfile::tempdir()?, tempfile::tempdir()?];
     if wants("inbound") {
         report("inbound", cases::inbound(folders[0].path()).await?).await;
+    }
+    if wants("crowded") {
+        report("crowded", cases::crowded(folders[3].path()).await?).await;
     }
     if wants("threads") {
         let node = cases::plain_node(folders[1].path()).await?;
@@ -44,10 +47,11 @@ fn added_by_each(threads: usize, node: &Node) -> f64 {
 async fn report(title: &str, cases: Vec<stopwatch::Case>) {
     // The peers' breaker awaits a tokio mutex, which would otherwise run out of its turn on the runtime.
     let times = tokio::task::unconstrained(async { stopwatch::race(cases, || ()) }).await;
-    let (bare, peers) = (times[0].1, times.iter().find(|(name, _)| *name == cases::PEERS).map(|(_, time)| *time));
+    let bare = times[0].1;
+    let yardstick = times.iter().find(|(name, _)| [cases::PEERS, cases::SMALL].contains(name));
     println!("{title}: the bare service takes {bare:.0} ns, and each of these adds");
     for (name, time) in &times[1..] {
-        let share = peers.map(|peers| format!("{:.3} of the peers", (time - bare) / (peers - bare)));
+        let share = yardstick.map(|(_, first)| format!("{:.3} of the first", (time - bare) / (first - bare)));
         println!("  {name:64} {:6.0} ns  {}", time - bare, share.unwrap_or_default());
     }
 }

@@ -1,6 +1,6 @@
 //! The one place where Weirgate's own answers become HTTP and gRPC.
 
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 
 use bytes::Bytes;
 use http::{
@@ -32,7 +32,7 @@ impl Problem {
 
     /// The response. For gRPC it is a head alone, which carries the status.
     pub fn response(&self, grpc: bool) -> Response<Bytes> {
-        self.respond(grpc, None)
+        self.respond(HeaderMap::new(), grpc, None)
     }
 
     pub(crate) fn of_rule(status: StatusCode, detail: &str, rule: Option<&str>) -> Self {
@@ -57,8 +57,8 @@ impl Problem {
         Self { status, content_type, body: body.into(), ..self }
     }
 
-    pub(crate) fn respond(&self, grpc: bool, retry_after: Option<Duration>) -> Response<Bytes> {
-        let mut headers = HeaderMap::with_capacity(6);
+    pub(crate) fn respond(&self, mut headers: HeaderMap, grpc: bool, retry_after: Option<Duration>) -> Response<Bytes> {
+        headers.clear();
         let mut response = Response::new(Bytes::new());
         if grpc {
             headers.insert(CONTENT_TYPE, const { HeaderValue::from_static("application/grpc") });
@@ -78,11 +78,18 @@ impl Problem {
         }
         if let Some(wait) = retry_after {
             let seconds = wait.as_secs() + u64::from(wait.subsec_nanos() > 0);
-            headers.insert(RETRY_AFTER, seconds.max(1).into());
+            headers.insert(RETRY_AFTER, whole_seconds(seconds.max(1)));
         }
         *response.headers_mut() = headers;
         response
     }
+}
+
+/// Short waits, which are the usual ones, cost no allocation.
+fn whole_seconds(seconds: u64) -> HeaderValue {
+    static TEXTS: LazyLock<Vec<String>> = LazyLock::new(|| (0..=60).map(|seconds| seconds.to_string()).collect());
+    let text = usize::try_from(seconds).ok().and_then(|seconds| TEXTS.get(seconds));
+    text.map_or_else(|| seconds.into(), |text| HeaderValue::from_static(text))
 }
 
 fn grpc_code(status: StatusCode) -> &'static str {

@@ -10,7 +10,7 @@ const ESCAPE: u8 = 32;
 const DIVIDER: u8 = 64;
 const LONGEST_WORD: usize = 64;
 
-static CLASSES: [u8; 256] = {
+const CLASSES: &[u8; 256] = &{
     let mut classes = [LETTER; 256];
     let mut byte = 0;
     while byte < 128_u8 {
@@ -41,11 +41,18 @@ pub(crate) struct Scan<'a> {
 impl<'a> Scan<'a> {
     #[inline]
     pub(crate) fn of(path: &'a [u8]) -> Self {
+        Self::copying(path, |_, _| ())
+    }
+
+    /// The same, giving `copy` each byte of the segment and its place.
+    #[inline(always)]
+    pub(crate) fn copying(path: &'a [u8], mut copy: impl FnMut(usize, u8)) -> Self {
         let (mut classes, mut print) = (0, 0_u64);
         for (len, &byte) in path.iter().enumerate() {
             if byte == b'/' {
                 return Self { text: &path[..len], rest: Some(&path[len + 1..]), print, classes };
             }
+            copy(len, byte);
             classes |= CLASSES[usize::from(byte)];
             print = print.rotate_left(7) ^ u64::from(byte | 0x20);
         }

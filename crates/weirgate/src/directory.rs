@@ -1,6 +1,10 @@
 //! All that a node can tell callers apart by.
 
-use std::{cell::RefCell, net::IpAddr, sync::Arc};
+use std::{
+    cell::{Ref, RefCell},
+    net::IpAddr,
+    sync::Arc,
+};
 
 use foldhash::HashMap;
 use http::HeaderValue;
@@ -12,8 +16,8 @@ use crate::{Caller, state::State};
 
 const MOST_TOKENS: usize = 4096;
 
-/// Tokens that one thread has verified, and when each expires.
-type Verified = HashMap<Box<[u8]>, (Caller, Moment)>;
+/// Tokens that one thread has verified, by the end of their MAC, and when each expires.
+type Verified = HashMap<u128, (Box<[u8]>, Caller, Moment)>;
 
 #[derive(Clone, Default)]
 pub(crate) struct Directory {
@@ -52,19 +56,26 @@ impl Fleet {
     }
 
     /// Who a token proves the caller to be.
-    pub(crate) fn verify(&self, token: &HeaderValue, state: &State, now: Moment) -> Option<Caller> {
-        let verified = &mut *self.verified.get_or_default().borrow_mut();
-        if let Some((caller, _)) = verified.get(token.as_bytes()).filter(|(_, expires)| now < *expires) {
-            return Some(caller.clone());
-        }
-        let store_time = state.store_time();
-        let claims = self.keyring.verify(token.as_bytes(), &state.id, store_time)?;
-        let caller = Caller::of_service(&claims.caller, &state.id.namespace);
-        if verified.len() == MOST_TOKENS {
-            verified.clear();
-        }
-        let expires = now + std::time::Duration::from_millis(claims.expires - store_time);
-        verified.insert(token.as_bytes().into(), (caller.clone(), expires));
-        Some(caller)
+    #[inline(never)]
+    pub(crate) fn verify(&self, token: &HeaderValue, state: &State, now: Moment) -> Option<Ref<'_, Caller>> {
+        let (verified, token) = (self.verified.get_or_default(), token.as_bytes());
+        let end = u128::from_ne_bytes(*token.last_chunk()?);
+        let known = || {
+            Ref::filter_map(verified.borrow(), |verified| {
+                Some(&verified.get(&end).filter(|(known, _, expires)| **known == *token && now < *expires)?.1)
+            })
+            .ok()
+        };
+        known().or_else(|| {
+            let store_time = state.store_time();
+            let claims = self.keyring.verify(token, &state.id, store_time)?;
+            let caller = Caller::of_service(&claims.caller, &state.id.namespace);
+            let expires = now + std::time::Duration::from_millis(claims.expires - store_time);
+            if verified.borrow().len() == MOST_TOKENS {
+                verified.borrow_mut().clear();
+            }
+            verified.borrow_mut().insert(end, (token.into(), caller, expires));
+            known()
+        })
     }
 }

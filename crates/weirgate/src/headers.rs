@@ -2,6 +2,8 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue};
 
+use crate::passage::grpc_dialect;
+
 /// Tells the app the verified caller.
 pub(crate) const CALLER: HeaderName = HeaderName::from_static("weirgate-caller");
 /// Proves the caller to the callee's node.
@@ -9,20 +11,39 @@ pub(crate) const TOKEN: HeaderName = HeaderName::from_static("weirgate-token");
 /// Narrows the outbound layer's choice of instance.
 pub(crate) const SELECT: HeaderName = HeaderName::from_static("weirgate-select");
 
-/// Whether there may be any. A look along the names is cheaper than hashing ours.
-#[inline]
-pub(crate) fn has_own(headers: &HeaderMap) -> bool {
-    headers.keys().any(|name| name.as_str().starts_with("weirgate"))
+/// What one look along a request's headers shows. That is cheaper than hashing the names that we want.
+#[derive(Default)]
+pub(crate) struct Glance<'a> {
+    pub(crate) is_grpc: bool,
+    /// The first, if there are several.
+    pub(crate) token: Option<&'a HeaderValue>,
+    /// Whether there may be any other header of ours.
+    pub(crate) has_others: bool,
 }
 
-/// Removes them, and returns the token. CGI and its heirs turn other punctuation in a name into what `-` becomes, so
-/// every such spelling of the caller goes too.
-pub(crate) fn take_own(headers: &mut HeaderMap) -> Option<HeaderValue> {
-    let token = headers.remove(TOKEN);
+impl<'a> Glance<'a> {
+    #[inline(always)]
+    pub(crate) fn at(headers: &'a HeaderMap) -> Self {
+        let (mut glance, mut content_type) = (Self::default(), None);
+        for (name, value) in headers {
+            match name.as_str() {
+                "content-type" => content_type = content_type.or(Some(value)),
+                "weirgate-token" => glance.token = glance.token.or(Some(value)),
+                other => glance.has_others |= other.starts_with("weirgate"),
+            }
+        }
+        glance.is_grpc = content_type.is_some_and(|value| grpc_dialect(value).is_some());
+        glance
+    }
+}
+
+/// Removes all but the token. CGI and its heirs turn other punctuation in a name into what `-` becomes, so every such
+/// spelling of the caller goes too.
+#[cold]
+pub(crate) fn remove_others(headers: &mut HeaderMap) {
     let is_caller =
         |name: &str| name.len() == "weirgate-caller".len() && name.starts_with("weirgate") && name.ends_with("caller");
     while let Some(name) = headers.keys().find(|name| is_caller(name.as_str()) || **name == SELECT).cloned() {
         headers.remove(name);
     }
-    token
 }

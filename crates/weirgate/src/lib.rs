@@ -34,10 +34,12 @@ mod discovery;
 mod error;
 mod headers;
 mod inbound;
+mod latest;
 mod metrics;
 mod node;
 mod outbound;
 mod passage;
+mod reused;
 mod state;
 mod sync;
 

@@ -10,7 +10,6 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
-use arc_swap::ArcSwap;
 use ipnet::IpNet;
 use parking_lot::Mutex;
 use tokio::{
@@ -20,7 +19,7 @@ use tokio::{
 use weirgate_core::{Name, ServiceId, discovery::RetryBudget, engine::Engine, gate::Gate, rules::RuleSet};
 use weirgate_store::registry::Status;
 
-use crate::{NotReady, directory::Directory, discovery::Views};
+use crate::{NotReady, directory::Directory, discovery::Views, latest::Latest};
 
 pub(crate) struct State {
     pub(crate) id: ServiceId,
@@ -30,8 +29,8 @@ pub(crate) struct State {
     pub(crate) engine: Arc<Engine>,
     pub(crate) inbound: Gate,
     pub(crate) outbound: Gate,
-    pub(crate) directory: ArcSwap<Directory>,
-    pub(crate) views: ArcSwap<Views>,
+    pub(crate) directory: Latest<Directory>,
+    pub(crate) views: Latest<Views>,
     pub(crate) views_changed: watch::Sender<()>,
     /// The other namespaces to follow, and when each was first asked about.
     pub(crate) namespaces: watch::Sender<BTreeMap<Name, Instant>>,
@@ -104,7 +103,7 @@ impl State {
         Self {
             id,
             is_named,
-            views: ArcSwap::default(),
+            views: Latest::default(),
             views_changed: watch::Sender::default(),
             namespaces: watch::Sender::default(),
             retries: RetryBudget::default(),
@@ -116,7 +115,7 @@ impl State {
             inbound: Gate::new(Arc::clone(&engine)),
             outbound: Gate::new(Arc::clone(&engine)),
             engine,
-            directory: ArcSwap::default(),
+            directory: Latest::default(),
             presence: watch::Sender::new(if healthy { Presence::Healthy } else { Presence::Unhealthy }),
             next_end: watch::Sender::new(None),
             vitals: Mutex::default(),

@@ -1,10 +1,14 @@
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{
+    Arc,
+    atomic::{AtomicU64, Ordering::Relaxed},
+};
 
 use super::Health;
 use crate::Moment;
 
 /// How many turns are tried before looking at every member.
 const TURNS: usize = 4;
+const LISTED_POINTS: u64 = 16_384;
 
 /// How a caller chooses among instances.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -30,11 +34,13 @@ pub struct Pool<M> {
     members: Vec<M>,
     /// Laid end to end, each as long as its weight: where each member ends. Empty if all weigh the same.
     ends: Vec<u64>,
+    /// The member at each point, where that is a short enough list to spare a search of `ends`.
+    owners: Vec<u32>,
     length: u64,
     /// Shares no factor with the length, so that a round visits each point once, and is near its golden section, so
     /// that a heavy member's turns are spread out.
     stride: u64,
-    turn: AtomicU64,
+    turn: Arc<AtomicU64>,
 }
 
 impl<M: Member> Pool<M> {
@@ -46,7 +52,15 @@ impl<M: Member> Pool<M> {
         }
         let length = ends.last().copied().unwrap_or(members.len() as u64).max(1);
         let stride = (length * 618 / 1000..length).find(|stride| gcd(*stride, length) == 1).unwrap_or(1);
-        Self { members, ends, length, stride, turn: fastrand::u64(..length).into() }
+        let listed = if ends.is_empty() || length > LISTED_POINTS { 0 } else { length };
+        let owners = (0..listed).map(|point| ends.partition_point(|end| *end <= point) as u32).collect();
+        Self { members, ends, owners, length, stride, turn: Arc::new(fastrand::u64(..length).into()) }
+    }
+
+    /// Goes on with the turns of the pool that it replaces, so that the same members keep their exact shares.
+    #[must_use]
+    pub fn following(self, earlier: &Self) -> Self {
+        Self { turn: Arc::clone(&earlier.turn), ..self }
     }
 
     /// All of them, ejected or not.
@@ -60,7 +74,7 @@ impl<M: Member> Pool<M> {
     pub fn choose(&self, balance: Balance, tried: impl Fn(&M) -> bool, now: Moment) -> Option<usize> {
         let untried = |place: &usize| self.members.get(*place).is_some_and(|member| !tried(member));
         let fit = |place: &usize| untried(place) && !self.members[*place].health().is_ejected(now);
-        let turn = || self.at(self.turn.fetch_add(1, Relaxed) % self.length * self.stride % self.length);
+        let turn = || self.at(self.turn.fetch_add(self.stride, Relaxed) % self.length);
         let first = std::iter::repeat_with(turn).take(TURNS).find(fit).or_else(|| {
             let start = turn();
             let mut places = (start..self.members.len()).chain(0..start);
@@ -89,11 +103,15 @@ impl<M: Member> Pool<M> {
 
     #[inline]
     fn at(&self, point: u64) -> usize {
-        if self.ends.is_empty() { point as usize } else { self.ends.partition_point(|end| *end <= point) }
+        match self.owners.get(point as usize) {
+            Some(owner) => *owner as usize,
+            None if self.ends.is_empty() => point as usize,
+            None => self.ends.partition_point(|end| *end <= point),
+        }
     }
 }
 
-impl<M: Member> Member for std::sync::Arc<M> {
+impl<M: Member> Member for Arc<M> {
     #[inline]
     fn weight(&self) -> u32 {
         M::weight(self)

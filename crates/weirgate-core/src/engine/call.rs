@@ -36,8 +36,9 @@ impl<'a> Call<'a> {
         Self { uri, ..self }
     }
 
+    /// The request's method.
     #[inline]
-    pub(crate) fn verb(&self) -> &'a Method {
+    pub fn verb(&self) -> &'a Method {
         self.verb
     }
 

@@ -1,15 +1,17 @@
 //! The rules that a request must pass, and asking each in turn.
 
-use std::{borrow::Borrow, sync::Arc, time::Duration};
+use std::{borrow::Borrow, sync::Arc};
 
 use foldhash::HashMap;
 use smallvec::SmallVec;
 
 use super::{
     Call, Permit, Refusal,
+    breaker::{Circuit, Plain},
     budget::Claim,
     index::{Index, Places},
     live::{Live, State},
+    permit::Hold,
     tab::Tab,
 };
 use crate::{Moment, rules::Kind};
@@ -27,10 +29,17 @@ pub(super) struct Step {
     pub(super) live: Arc<Live>,
     /// With a strict limit, the tab holds room in the budget. With a breaker, it counts successes.
     pub(super) tab: Option<Arc<Tab>>,
-    is_breaker: bool,
+    pub(super) gear: Gear,
 }
 
-type Claims<'a> = SmallVec<[(u32, Claim<'a>); 4]>;
+/// What a request that passes needs of a rule, close at hand.
+pub(super) enum Gear {
+    Objection,
+    Breaker { circuit: Arc<Circuit>, plain: Plain },
+    Budget,
+}
+
+type Claims<'a> = SmallVec<[(usize, Claim<'a>); 4]>;
 
 impl Index {
     /// The places of the rules that have a say on the request.
@@ -60,7 +69,12 @@ impl Index {
             let tab = tabs.as_mut().zip(holder).map(|(tabs, (caller, inferred))| {
                 Arc::clone(tabs.entry((Arc::as_ptr(&live).addr(), caller.into(), inferred)).or_default())
             });
-            Step { is_breaker: live.breaker().is_some(), live, tab }
+            let gear = match live.breaker() {
+                Some((rule, circuit)) => Gear::Breaker { circuit: Arc::clone(circuit), plain: Plain::of(rule) },
+                None if live.budget().is_some() => Gear::Budget,
+                None => Gear::Objection,
+            };
+            Step { live, tab, gear }
         };
         Course { steps: places.iter().map(step).collect() }
     }
@@ -69,18 +83,18 @@ impl Index {
 impl<C: Borrow<Course>> Permit<C> {
     /// Asks the rules. A request that one refuses spends nothing of the others: budgets stay locked until all have
     /// agreed, tabs get their room back, and dropping the permit returns a breaker's probe.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn ask(&mut self, call: &Call<'_>) -> Result<(), Refusal> {
         let now = self.admitted;
-        for (step, at) in self.course.borrow().steps.iter().zip(0..) {
-            if !step.is_breaker && step.tab.as_ref().is_some_and(|tab| tab.take(now)) {
-                continue;
-            }
-            match step.live.breaker().map(|(breaker, circuit)| circuit.admit(breaker, now)) {
-                Some(Ok(pass)) => self.holds.push((at, pass)),
-                Some(Err(wait)) => step.live.object(wait)?,
-                None if matches!(step.live.state, State::None) => step.live.object(None)?,
-                None => return self.ask_budgets(at, call),
+        for (at, step) in self.course.borrow().steps.iter().enumerate() {
+            match &step.gear {
+                Gear::Budget if step.tab.as_ref().is_some_and(|tab| tab.take(now)) => {}
+                Gear::Budget => return self.ask_budgets(at, call),
+                Gear::Breaker { circuit, .. } => match circuit.wave_through(now) {
+                    Some(pass) => self.holds.push(Hold::new(at, pass)),
+                    None => self.holds.extend(step.ask_breaker(now)?.map(|pass| Hold::new(at, pass))),
+                },
+                Gear::Objection => step.live.object(None)?,
             }
         }
         Ok(())
@@ -88,19 +102,21 @@ impl<C: Borrow<Course>> Permit<C> {
 
     /// Goes on from the first budget that needs its lock. Only budgets come after it.
     #[inline(never)]
-    fn ask_budgets(&mut self, first: u32, call: &Call<'_>) -> Result<(), Refusal> {
+    fn ask_budgets(&mut self, first: usize, call: &Call<'_>) -> Result<(), Refusal> {
         let (steps, now) = (&self.course.borrow().steps, self.admitted);
-        let mut claims = Claims::new();
-        let mut on_tabs: SmallVec<[&Tab; 8]> = steps[..first as usize]
-            .iter()
-            .filter(|step| !step.is_breaker)
-            .filter_map(|step| step.tab.as_deref())
-            .collect();
-        for (step, at) in steps.iter().zip(0..).skip(first as usize) {
-            match step.tab.as_deref().filter(|tab| at > first && tab.take(now)) {
+        let (mut claims, mut on_tabs) = (Claims::new(), SmallVec::<[&Tab; 8]>::new());
+        for (at, step) in steps.iter().enumerate() {
+            let Some(budget) = matches!(step.gear, Gear::Budget).then(|| step.live.budget()).flatten() else {
+                continue;
+            };
+            match step.tab.as_deref().filter(|tab| at < first || (at > first && tab.take(now))) {
                 Some(tab) => on_tabs.push(tab),
-                None => match step.claim(call, now) {
-                    Ok(claim) => claims.extend(claim.map(|claim| (at, claim))),
+                None => match budget.claim(call, now) {
+                    // Nobody is left to refuse.
+                    Ok(mut claim) if at + 1 == steps.len() => {
+                        claim.spend(step.tab.as_ref(), now, |key| self.holds.push(Hold::new(at, key)))
+                    }
+                    Ok(claim) => claims.push((at, claim)),
                     Err(wait) => {
                         step.live.object(wait).inspect_err(|_| on_tabs.iter().for_each(|tab| tab.hand_back()))?
                     }
@@ -108,15 +124,17 @@ impl<C: Borrow<Course>> Permit<C> {
             }
         }
         for (at, claim) in &mut claims {
-            claim.spend(steps[*at as usize].tab.as_ref(), now, |key| self.holds.push((*at, key)));
+            claim.spend(steps[*at].tab.as_ref(), now, |key| self.holds.push(Hold::new(*at, key)));
         }
         Ok(())
     }
 }
 
 impl Step {
-    #[inline]
-    fn claim(&self, call: &Call<'_>, now: Moment) -> Result<Option<Claim<'_>>, Option<Duration>> {
-        self.live.budget().map(|budget| budget.claim(call, now)).transpose()
+    /// The pass, unless a breaker in shadow mode would have refused.
+    #[inline(never)]
+    fn ask_breaker(&self, now: Moment) -> Result<Option<u64>, Refusal> {
+        let pass = self.live.breaker().map(|(rule, circuit)| circuit.admit(rule, now)).transpose();
+        pass.or_else(|wait| self.live.object(wait).map(|()| None))
     }
 }

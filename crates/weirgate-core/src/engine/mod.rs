@@ -89,7 +89,7 @@ impl Engine {
         Self {
             home,
             compiled: ArcSwap::default(),
-            generation: AtomicU64::new(0),
+            generation: AtomicU64::new(1),
             fleet_size: AtomicUsize::new(1),
             retired: Mutex::default(),
         }

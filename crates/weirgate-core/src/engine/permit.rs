@@ -3,20 +3,27 @@
 use std::{borrow::Borrow, fmt, sync::Arc, time::Duration};
 
 use bytes::Bytes;
-use http::{Response, StatusCode};
+use http::{HeaderMap, Response, StatusCode};
 use smallvec::SmallVec;
 
-use super::{Course, live::Live};
+use super::{Course, course::Gear, live::Live};
 use crate::{Moment, traffic::Outcome};
+
+/// A pass or a key has this many bits. The rest number the steps, of which no rule set has as many.
+pub(super) const TOKEN_BITS: u32 = 48;
+const UNANSWERED: Moment = Moment(u64::MAX);
 
 /// Leave for a request to go on. Dropping it frees what it holds, and tells breakers nothing about the app.
 pub struct Permit<C: Borrow<Course> = Course> {
     pub(super) course: C,
     pub(super) admitted: Moment,
-    answered: Option<Moment>,
-    /// Steps of the course, each with a breaker's pass or a concurrency rule's key.
-    pub(super) holds: SmallVec<[(u32, u64); 2]>,
+    answered: Moment,
+    pub(super) holds: SmallVec<[Hold; 2]>,
 }
+
+/// A step of the course, with a breaker's pass or a concurrency rule's key. A permit is moved often, so it is packed.
+#[derive(Clone, Copy)]
+pub(super) struct Hold(u64);
 
 /// How a permitted request ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -40,7 +47,7 @@ pub struct Refusal {
 impl<C: Borrow<Course>> Permit<C> {
     #[inline]
     pub(crate) fn new(course: C, admitted: Moment) -> Self {
-        Self { course, admitted, answered: None, holds: SmallVec::new() }
+        Self { course, admitted, answered: UNANSWERED, holds: SmallVec::new() }
     }
 
     #[inline]
@@ -51,32 +58,50 @@ impl<C: Borrow<Course>> Permit<C> {
     /// Notes that the response's head has come.
     #[inline]
     pub fn answered(&mut self, now: Moment) {
-        self.answered = Some(now);
-        for &(at, pass) in &self.holds {
-            if let Some((_, circuit)) = self.course.borrow().steps[at as usize].live.breaker() {
-                circuit.answered(pass, now);
+        self.answered = now;
+        for hold in &self.holds {
+            if let Gear::Breaker { circuit, .. } = &self.course.borrow().steps[hold.step()].gear {
+                circuit.answered(hold.token(), now);
             }
         }
     }
 
     /// The time to the response's head, if it has come.
-    #[inline]
     pub fn latency(&self) -> Option<Duration> {
-        self.answered.map(|answered| answered.since(self.admitted))
+        self.latency_nanos().map(Duration::from_nanos)
+    }
+
+    #[inline]
+    pub(crate) fn latency_nanos(&self) -> Option<u64> {
+        (self.answered != UNANSWERED).then(|| self.answered.0.saturating_sub(self.admitted.0))
     }
 
     /// Ends the request. The clock is read only where the time of the head will not do.
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, verdict: Verdict, clock: impl Fn() -> Moment) {
-        while let Some((at, token)) = self.holds.pop() {
-            let step = &self.course.borrow().steps[at as usize];
-            if let Some((breaker, circuit)) = step.live.breaker() {
-                let now = self.answered.filter(|_| verdict.outcome() == Outcome::Ok).unwrap_or_else(&clock);
-                let mark = circuit.mark(breaker, verdict, (self.admitted, self.answered), now);
-                circuit.finish(breaker, token, mark, step.tab.as_ref(), now);
-            } else if let Some(budget) = step.live.budget() {
-                budget.release(token);
+        let latency = self.latency_nanos();
+        while let Some(hold) = self.holds.pop() {
+            let step = &self.course.borrow().steps[hold.step()];
+            if let Gear::Breaker { circuit, plain } = &step.gear
+                && latency.is_some_and(|nanos| plain.covers(verdict, nanos))
+                && step.tab.as_ref().is_some_and(|tab| circuit.succeeded(hold.token(), tab, self.answered))
+            {
+                continue;
             }
+            self.release(hold, verdict, &clock);
+        }
+    }
+
+    #[inline(never)]
+    fn release(&self, hold: Hold, verdict: Verdict, clock: &dyn Fn() -> Moment) {
+        let step = &self.course.borrow().steps[hold.step()];
+        if let Some((breaker, circuit)) = step.live.breaker() {
+            let answered = Some(self.answered).filter(|answered| *answered != UNANSWERED);
+            let now = answered.filter(|_| verdict.outcome() == Outcome::Ok).unwrap_or_else(clock);
+            let mark = circuit.mark(breaker, verdict, (self.admitted, answered), now);
+            circuit.finish(breaker, hold.token(), mark, step.tab.as_ref(), now);
+        } else if let Some(budget) = step.live.budget() {
+            budget.release(hold.token());
         }
     }
 
@@ -93,6 +118,23 @@ impl<C: Borrow<Course>> Drop for Permit<C> {
         if !self.holds.is_empty() {
             self.cancel();
         }
+    }
+}
+
+impl Hold {
+    #[inline]
+    pub(super) fn new(step: usize, token: u64) -> Self {
+        Self((step as u64) << TOKEN_BITS | token)
+    }
+
+    #[inline]
+    fn step(self) -> usize {
+        (self.0 >> TOKEN_BITS) as usize
+    }
+
+    #[inline]
+    fn token(self) -> u64 {
+        self.0 & ((1 << TOKEN_BITS) - 1)
     }
 }
 
@@ -137,7 +179,12 @@ impl Refusal {
 
     /// What the caller gets.
     pub fn response(&self, grpc: bool) -> Response<Bytes> {
-        self.rule.problem.respond(grpc, self.retry_after)
+        self.response_in(HeaderMap::with_capacity(6), grpc)
+    }
+
+    /// The same, in the memory of `headers`, such as those of the refused request.
+    pub fn response_in(&self, headers: HeaderMap, grpc: bool) -> Response<Bytes> {
+        self.rule.problem.respond(headers, grpc, self.retry_after)
     }
 }
 

@@ -3,9 +3,13 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
+use hashbrown::HashTable;
 use smallvec::SmallVec;
 
-use super::{Gate, Plan, Shared, Visit, shape::Shaper};
+use super::{
+    Gate, Plan, Shared, Visit,
+    shape::{Shape, Shaper},
+};
 use crate::{
     engine::{Compiled, Tabs},
     meter::{Newcomer, Origin, Target},
@@ -17,27 +21,36 @@ const MOST: usize = 50_000;
 /// It starts again whenever the rules or the names of routes change.
 #[derive(Default)]
 pub(super) struct Lane {
-    /// Of the engine and of the meter.
-    generations: Option<(u64, u64)>,
+    /// Of the engine, which counts from 1, and of the meter.
+    generations: (u64, u64),
     rules: Arc<Compiled>,
     shaper: Shaper,
-    by_shape: HashMap<SmallVec<[u8; 48]>, Shared>,
+    by_shape: HashTable<Shortcut>,
     /// By the address of their counters, their caller and the places of their rules. Several shapes can share one.
     plans: HashMap<Box<[u8]>, Shared>,
     plan_key: Vec<u8>,
     tabs: Tabs,
 }
 
+/// A shape and its plan, in one cache line.
+#[repr(align(64))]
+struct Shortcut {
+    hash: u64,
+    head: u64,
+    text: SmallVec<[u8; 32]>,
+    plan: Shared,
+}
+
 impl Lane {
     /// The plan for a request, and what counts the request if the plan does not.
-    #[inline]
+    #[inline(always)]
     pub(super) fn plan(&mut self, gate: &Gate, visit: &Visit<'_>) -> (Shared, Option<Box<Newcomer>>) {
-        let generations = Some((gate.engine.generation(), gate.meter.generation()));
+        let generations = (gate.engine.generation(), gate.meter.generation());
         if self.generations != generations {
             self.restart(gate, generations);
         }
-        match self.shaper.shape(visit).and_then(|shape| self.by_shape.get(shape)) {
-            Some(plan) => (plan.clone(), None),
+        match self.shaper.shape(visit).and_then(|shape| self.by_shape.find(shape.hash, |known| known.is(&shape))) {
+            Some(known) => (known.plan.clone(), None),
             None => self.work_out(gate, visit),
         }
     }
@@ -78,17 +91,26 @@ impl Lane {
             && has_few
             && let Some(shape) = self.shaper.shape(visit)
         {
-            self.by_shape.insert(shape.into(), plan.clone());
+            let Shape { hash, head, text } = shape;
+            let entry = self.by_shape.entry(hash, |known| known.is(&shape), |known| known.hash);
+            entry.insert(Shortcut { hash, head, text: text.into(), plan: plan.clone() });
         }
         (plan, newcomer)
     }
 
     #[cold]
-    fn restart(&mut self, gate: &Gate, generations: Option<(u64, u64)>) {
+    fn restart(&mut self, gate: &Gate, generations: (u64, u64)) {
         self.by_shape.clear();
         self.plans.clear();
         self.tabs.clear();
         (self.generations, self.rules) = (generations, gate.engine.compiled());
         self.shaper.restart(&self.rules, &gate.meter);
+    }
+}
+
+impl Shortcut {
+    #[inline]
+    fn is(&self, shape: &Shape<'_>) -> bool {
+        self.head == shape.head && *self.text == *shape.text
     }
 }

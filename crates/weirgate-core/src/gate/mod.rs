@@ -5,6 +5,7 @@
 
 mod lane;
 mod shape;
+mod words;
 
 use std::{borrow::Borrow, cell::RefCell, sync::Arc};
 
@@ -63,18 +64,20 @@ impl Gate {
         &self.meter
     }
 
-    /// Decides on a request. A refusal is counted at once.
-    #[inline]
-    pub fn enter(&self, visit: &Visit<'_>, now: Moment) -> Result<Passage, Refusal> {
-        let (plan, newcomer) = self.lanes.get_or_default().borrow_mut().plan(self, visit);
-        let mut passage = Passage { permit: Permit::new(plan, now), newcomer };
-        match passage.permit.ask(&visit.call) {
-            Ok(()) => Ok(passage),
-            Err(refusal) => {
-                passage.record(Ending { outcome: refusal.outcome(), latency: None, routed: false });
-                Err(refusal)
-            }
-        }
+    /// Decides on a request, and makes its passage in `place`, where it can stay. A refusal is counted at once.
+    #[inline(always)]
+    pub fn enter(&self, visit: &Visit<'_>, now: Moment, place: &mut Option<Passage>) -> Result<(), Refusal> {
+        let (plan, newcomer) = self.lanes.get().unwrap_or_else(|| self.first_lane()).borrow_mut().plan(self, visit);
+        let passage = place.insert(Passage { permit: Permit::new(plan, now), newcomer });
+        let Err(refusal) = passage.permit.ask(&visit.call) else { return Ok(()) };
+        passage.record(refusal.outcome(), false);
+        *place = None;
+        Err(refusal)
+    }
+
+    #[cold]
+    fn first_lane(&self) -> &RefCell<Lane> {
+        self.lanes.get_or_default()
     }
 
     /// Counts a request that is refused with no rule asked.
@@ -85,11 +88,11 @@ impl Gate {
 }
 
 impl Visit<'_> {
-    #[inline]
+    #[inline(always)]
     fn target(&self) -> Target<'_> {
         match self.matched {
             // A gRPC service in a router is matched as `/package.Service/{*rest}`.
-            Some(template) if !(self.grpc && template.contains("{*")) => Target::Matched(template),
+            Some(template) if !(self.grpc && has_rest(template)) => Target::Matched(template),
             _ if self.grpc => Target::Method(self.call.path()),
             _ => Target::Path(self.call.path()),
         }
@@ -110,6 +113,11 @@ impl Visit<'_> {
     }
 }
 
+#[inline(never)]
+fn has_rest(template: &str) -> bool {
+    template.contains("{*")
+}
+
 impl Passage {
     /// Notes that the response's head has come.
     #[inline]
@@ -118,17 +126,24 @@ impl Passage {
     }
 
     /// Ends the request and counts it, so it is called once. `routed` is as in [`Ending`].
-    #[inline]
+    #[inline(always)]
     pub fn finish(&mut self, verdict: Verdict, routed: bool, clock: impl Fn() -> Moment) {
-        self.record(Ending { outcome: verdict.outcome(), latency: self.permit.latency(), routed });
+        self.record(verdict.outcome(), routed);
         self.permit.finish(verdict, clock);
     }
 
-    #[inline]
-    fn record(&mut self, ending: Ending) {
+    #[inline(always)]
+    fn record(&mut self, outcome: Outcome, routed: bool) {
         match &self.permit.course().0.counters {
-            Some(counters) => counters.add(ending),
-            None => self.newcomer.take().into_iter().for_each(|newcomer| newcomer.record(ending)),
+            Some(counters) => counters.add(outcome, self.permit.latency_nanos().map(|nanos| nanos / 1000)),
+            None => self.record_newcomer(outcome, routed),
+        }
+    }
+
+    #[cold]
+    fn record_newcomer(&mut self, outcome: Outcome, routed: bool) {
+        if let Some(newcomer) = self.newcomer.take() {
+            newcomer.record(Ending { outcome, latency: self.permit.latency(), routed });
         }
     }
 }

@@ -8,6 +8,7 @@ use crate::traffic::{Counts, Histogram, Outcome};
 
 /// One thread's counts for one series. They are atomic because a request can end on another thread, and because a
 /// bucket closes without stopping anyone.
+#[repr(C)]
 pub(crate) struct Counters {
     outcomes: [AtomicU64; Outcome::ALL.len()],
     latency: [AtomicU32; Histogram::BINS],
@@ -26,11 +27,11 @@ impl Counters {
     }
 
     #[inline]
-    pub(crate) fn add(&self, ending: Ending) {
-        if let Some(bin) = ending.bin() {
-            self.latency[bin].fetch_add(1, Relaxed);
+    pub(crate) fn add(&self, outcome: Outcome, micros: Option<u64>) {
+        if let Some(micros) = micros {
+            self.latency[Histogram::bin(micros)].fetch_add(1, Relaxed);
         }
-        self.outcomes[ending.outcome as usize].fetch_add(1, Release);
+        self.outcomes[outcome as usize].fetch_add(1, Release);
     }
 
     /// Takes all that it holds, if that is anything.
@@ -54,8 +55,8 @@ impl Counters {
 impl Sums {
     pub(super) fn add(&mut self, ending: Ending) {
         self.counts[ending.outcome] += 1;
-        if let Some(bin) = ending.bin() {
-            self.latency.add(bin, 1);
+        if let Some(micros) = ending.micros() {
+            self.latency.add(Histogram::bin(micros), 1);
         }
     }
 
@@ -67,7 +68,7 @@ impl Sums {
 
 impl Ending {
     #[inline]
-    fn bin(self) -> Option<usize> {
-        self.latency.map(|latency| Histogram::bin(u64::try_from(latency.as_micros()).unwrap_or(u64::MAX)))
+    pub(super) fn micros(self) -> Option<u64> {
+        self.latency.map(|latency| u64::try_from(latency.as_micros()).unwrap_or(u64::MAX))
     }
 }

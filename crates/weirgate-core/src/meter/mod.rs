@@ -156,7 +156,7 @@ impl Tally {
     #[inline]
     pub fn record(self, ending: Ending) {
         match self.0 {
-            Place::Known(counters) => counters.add(ending),
+            Place::Known(counters) => counters.add(ending.outcome, ending.micros()),
             Place::New(newcomer) => newcomer.record(ending),
         }
     }

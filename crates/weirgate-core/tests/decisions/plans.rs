@@ -69,7 +69,7 @@ proptest! {
             let (matched, grpc) = ((dice.u8(..4) == 0).then_some("/{a}/{b}"), dice.u8(..6) == 0);
 
             let plain = world.engine.admit(&Call::new(&request, caller), world.now).err();
-            let planned = world.gate.enter(&Visit { call: Call::new(&request, caller), matched, grpc, callee: None }, world.now);
+            let planned = world.enter(&Visit { call: Call::new(&request, caller), matched, grpc, callee: None });
             let refusal = planned.map(|mut passage| passage.finish(OK, true, || world.now)).err();
             prop_assert_eq!(refusal.as_ref().map(|no| no.rule()), plain.as_ref().map(|no| no.rule()), "{:?} {:?}", request, caller);
 

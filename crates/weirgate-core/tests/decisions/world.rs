@@ -40,7 +40,12 @@ impl World {
     }
 
     pub(crate) fn send(&self, request: &Request<()>, caller: Caller<'_>) -> Result<Passage, Refusal> {
-        self.gate.enter(&Visit { call: Call::new(request, caller), matched: None, grpc: false, callee: None }, self.now)
+        self.enter(&Visit { call: Call::new(request, caller), matched: None, grpc: false, callee: None })
+    }
+
+    pub(crate) fn enter(&self, visit: &Visit<'_>) -> Result<Passage, Refusal> {
+        let mut passage = None;
+        self.gate.enter(visit, self.now, &mut passage).map(|()| passage.unwrap())
     }
 
     /// `line` is such as `GET /orders`.

@@ -82,18 +82,22 @@ impl View {
                 for capability in &endpoint.instance.capabilities {
                     capable.entry(capability.clone()).or_default().push(Arc::clone(&endpoint));
                 }
-                view.addresses.insert(endpoint.authority.to_string(), Group::new(vec![Arc::clone(&endpoint)]));
+                view.addresses.insert(endpoint.authority.to_string(), Group::new(vec![Arc::clone(&endpoint)], None));
                 endpoints.push(endpoint);
             }
-            view.services.insert(service.clone(), Group::new(endpoints));
+            let before = earlier.and_then(|earlier| earlier.services.get(service));
+            view.services.insert(service.clone(), Group::new(endpoints, before));
         }
-        view.capabilities = capable.into_iter().map(|(name, endpoints)| (name, Group::new(endpoints))).collect();
+        for (name, endpoints) in capable {
+            let before = earlier.and_then(|earlier| earlier.capabilities.get(&name));
+            view.capabilities.insert(name, Group::new(endpoints, before));
+        }
         view
     }
 
     /// A node reads the registry before it joins it, and must not take its own service for an external host meanwhile.
     pub(crate) fn know(&mut self, service: &Name) {
-        self.services.entry(service.clone()).or_insert_with(|| Group::new(Vec::new()));
+        self.services.entry(service.clone()).or_insert_with(|| Group::new(Vec::new(), None));
     }
 }
 
@@ -120,8 +124,10 @@ impl Views {
 }
 
 impl Group {
-    fn new(endpoints: Vec<Arc<Endpoint>>) -> Arc<Self> {
-        Arc::new(Self { pool: Pool::new(endpoints), selections: Mutex::default() })
+    fn new(endpoints: Vec<Arc<Endpoint>>, earlier: Option<&Arc<Self>>) -> Arc<Self> {
+        let pool = Pool::new(endpoints);
+        let pool = if let Some(earlier) = earlier { pool.following(&earlier.pool) } else { pool };
+        Arc::new(Self { pool, selections: Mutex::default() })
     }
 
     /// Those of its instances that a `weirgate-select` header asks for.
@@ -133,6 +139,7 @@ impl Group {
         let filter: Filter = String::from_utf8_lossy(header.as_bytes()).parse()?;
         let group = Self::new(
             self.pool.members().iter().filter(|endpoint| filter.matches(&endpoint.instance)).cloned().collect(),
+            None,
         );
         if selections.len() == MOST_SELECTIONS {
             selections.clear();

@@ -1,4 +1,5 @@
 use std::{
+    mem,
     pin::Pin,
     task::{Context, Poll, ready},
 };
@@ -11,7 +12,10 @@ use pin_project::pin_project;
 use tower::BoxError;
 use tower_service::Service;
 
-use super::{CallError, Outbound, Resend, Spare, service::Setback};
+use super::{
+    CallError, Outbound, Resend,
+    service::{Copy, Setback},
+};
 use crate::{ResponseBody, passage::Ticket};
 
 type Answer<Out> = Result<Response<ResponseBody<Out>>, CallError>;
@@ -21,13 +25,12 @@ type Answer<Out> = Result<Response<ResponseBody<Out>>, CallError>;
 pub struct OutboundFuture<S: Service<Request<B>>, B, Out>(#[pin] Stage<S, B, Out>);
 
 #[pin_project(project = StageProjection)]
-#[allow(clippy::large_enum_variant, reason = "the large one is the usual one, and a box would cost every call")]
 enum Stage<S: Service<Request<B>>, B, Out> {
     First {
         #[pin]
         inner: S::Future,
-        ticket: Option<Ticket>,
-        again: Option<(Outbound<S>, Request<Spare<B>>)>,
+        ticket: Ticket,
+        again: Option<(Outbound<S>, Copy<B>)>,
     },
     /// Anything but a first try that is sent at once is rare enough to box.
     Later(BoxFuture<'static, Answer<Out>>),
@@ -35,8 +38,8 @@ enum Stage<S: Service<Request<B>>, B, Out> {
 
 impl<S: Service<Request<B>>, B, Out> OutboundFuture<S, B, Out> {
     #[inline]
-    pub(super) fn first(inner: S::Future, ticket: Ticket, again: Option<(Outbound<S>, Request<Spare<B>>)>) -> Self {
-        Self(Stage::First { inner, ticket: Some(ticket), again })
+    pub(super) fn first(inner: S::Future, ticket: Ticket, again: Option<(Outbound<S>, Copy<B>)>) -> Self {
+        Self(Stage::First { inner, ticket, again })
     }
 
     pub(super) fn later(answer: impl Future<Output = Answer<Out>> + Send + 'static) -> Self {
@@ -58,12 +61,14 @@ where
             StageProjection::Later(answer) => return answer.as_mut().poll(cx),
             StageProjection::First { inner, ticket, again } => (inner, ticket, again),
         };
-        let result = ready!(inner.poll(cx));
-        let ticket = ticket.take().expect("a future is not polled after it is ready");
-        let error = match result {
-            Ok(response) => return Poll::Ready(Ok(ticket.watch(response))),
+        let error = match ready!(inner.poll(cx)) {
+            Ok(response) => {
+                *again = None;
+                return Poll::Ready(Ok(mem::take(ticket).watch(response)));
+            }
             Err(error) => error.into(),
         };
+        let ticket = mem::take(ticket);
         let (client, spare) = again.take().unzip();
         let (request, failed) =
             Setback { ticket, spare, error }.recover(client.as_ref().map(|client| &client.layer))?;

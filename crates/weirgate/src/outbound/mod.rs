@@ -2,6 +2,7 @@
 
 mod error;
 mod future;
+mod head;
 mod layer;
 mod lease;
 mod resend;

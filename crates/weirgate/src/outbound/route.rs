@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use http::{
     Request, Uri,
     header::HOST,
-    uri::{Authority, Scheme},
+    uri::{Authority, Parts, Scheme},
 };
 use weirgate_core::{
     Moment, Name,
@@ -40,15 +40,19 @@ impl OutboundLayer {
         let state = self.node.state();
         let no_host = || CallError::Destination(format!("{} names no host; write http://SERVICE/path", request.uri()));
         let authority = request.uri().authority().ok_or_else(no_host)?;
-        let host = match authority.host() {
-            host if host.bytes().any(|byte| byte.is_ascii_uppercase()) => Cow::Owned(host.to_ascii_lowercase()),
+        let is_bare = authority.as_str().bytes().all(|byte| !matches!(byte, b':' | b'@' | b'A'..=b'Z'));
+        let host = match if is_bare { authority.as_str() } else { authority.host() } {
+            host if !is_bare && host.bytes().any(|byte| byte.is_ascii_uppercase()) => {
+                Cow::Owned(host.to_ascii_lowercase())
+            }
             host => Cow::Borrowed(host),
         };
-        let (views, home) = (state.views.load(), &state.id.namespace);
+        let mut copy = state.views.copy();
+        let (views, home) = (copy.load(), &state.id.namespace);
         let destination = Destination::of(&host);
         let group = match destination {
             Destination::Host(name) => {
-                match views.home.services.get(name).or_else(|| registered(&views, name, request.uri())) {
+                match views.home.services.get(name).or_else(|| registered(views, name, request.uri())) {
                     Some(group) => group,
                     None if name.len() == host.len() => return Ok(Route::External(host)),
                     None => return Ok(Route::External(name.to_owned().into())),
@@ -108,13 +112,13 @@ pub(super) fn complete<B>(request: &mut Request<B>) {
     }
 }
 
+/// Sends the request to `authority`, and returns the URL that it had.
 #[inline]
-pub(super) fn address<B>(request: &mut Request<B>, authority: Authority) {
-    let mut parts = std::mem::take(request.uri_mut()).into_parts();
+pub(super) fn address<B>(request: &mut Request<B>, authority: Authority) -> Uri {
+    let (written, mut parts) = (request.uri(), Parts::default());
     parts.authority = Some(authority);
-    if parts.path_and_query.is_some() {
-        parts.scheme.get_or_insert(Scheme::HTTP);
-    }
-    *request.uri_mut() =
-        Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
+    parts.path_and_query = written.path_and_query().cloned();
+    parts.scheme = parts.path_and_query.as_ref().map(|_| written.scheme().cloned().unwrap_or(Scheme::HTTP));
+    let uri = Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
+    std::mem::replace(request.uri_mut(), uri)
 }

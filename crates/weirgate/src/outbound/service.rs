@@ -10,19 +10,19 @@ use tower::{BoxError, ServiceExt};
 use tower_service::Service;
 use weirgate_core::{
     Moment, Name,
-    engine::{Call, Caller, Verdict},
+    engine::{Call, Caller, Refusal, Verdict},
     gate::Visit,
 };
 
 use super::{
-    CallError, OutboundFuture, OutboundLayer, Resend, Spare,
+    CallError, Lease, OutboundFuture, OutboundLayer, Resend, Spare,
+    head::Head,
     route::{self, Route},
 };
 use crate::{
     ResponseBody, clock,
     discovery::Endpoint,
-    headers::{self, TOKEN},
-    is_grpc,
+    headers::{self, Glance, TOKEN},
     passage::Ticket,
 };
 
@@ -36,19 +36,20 @@ pub struct Outbound<S> {
     pub(super) layer: OutboundLayer,
 }
 
+/// What is needed to send a request again.
+pub(super) type Copy<B> = (Head, Spare<B>);
+
 /// What becomes of a request before it is sent.
-#[expect(clippy::large_enum_variant, reason = "the large one is the usual one, and a box would cost every call")]
 pub(super) enum Step<B> {
-    /// With what is needed to send it again.
-    Send(Ticket, Option<Request<Spare<B>>>),
-    Answer(Result<Response<Bytes>, CallError>),
+    Send(Ticket, Option<Copy<B>>),
+    Answer(Box<Result<Response<Bytes>, CallError>>),
     Wait(Name),
 }
 
 /// A try that failed with no response.
 pub(super) struct Setback<B> {
     pub(super) ticket: Ticket,
-    pub(super) spare: Option<Request<Spare<B>>>,
+    pub(super) spare: Option<Copy<B>>,
     pub(super) error: BoxError,
 }
 
@@ -147,7 +148,9 @@ impl OutboundLayer {
         tried: &[Arc<Endpoint>],
         mut ticket: Option<Ticket>,
     ) -> Step<B> {
-        let (now, has_own_headers) = (clock::now(), headers::has_own(request.headers()));
+        let (now, Glance { is_grpc, token, has_others: has_own_headers }) =
+            (clock::now(), Glance::at(request.headers()));
+        let has_token = token.is_some();
         let route = self.route(request, has_own_headers, tried, now);
         let callee = match &route {
             Ok(Route::Instance(lease, _)) => Some(&*lease.endpoint().callee),
@@ -160,14 +163,14 @@ impl OutboundLayer {
         }
         let mut ticket = match (ticket, callee) {
             (Some(ticket), _) => ticket,
-            (None, Some(callee)) => match self.admit(request, callee, now) {
+            (None, Some(callee)) => match self.admit(request, callee, is_grpc, now) {
                 Ok(ticket) => ticket,
-                Err(refusal) => return Step::Answer(Ok(*refusal)),
+                Err(refusal) => return Step::answer(Ok(refusal.response(is_grpc))),
             },
             (None, None) => {
                 return match route {
                     Ok(Route::Unread(namespace)) => Step::Wait(namespace),
-                    other => Step::Answer(Err(other.err().expect("every other route has a callee"))),
+                    other => Step::answer(Err(other.err().expect("every other route has a callee"))),
                 };
             }
         };
@@ -175,30 +178,40 @@ impl OutboundLayer {
             Ok(Route::Instance(lease, has_others)) => (Some(lease), has_others),
             Ok(Route::Vacant(service)) => {
                 ticket.finish(Verdict::Broken);
-                return Step::Answer(Err(CallError::NoInstance(service)));
+                return Step::answer(Err(CallError::NoInstance(service)));
             }
             _ => (None, false),
         };
-        let spare = if has_others { request.body_mut().spare().map(|body| copy(request, body)) } else { None };
+        let endpoint = lease.as_ref().map(Lease::endpoint);
+        let written = endpoint.map(|endpoint| route::address(request, endpoint.authority.clone()));
+        let spare = written.filter(|_| has_others).and_then(|uri| {
+            let body = request.body_mut().spare()?;
+            Some((Head::of(request, uri), body))
+        });
+        if has_token {
+            request.headers_mut().remove(TOKEN);
+        }
         if has_own_headers {
-            headers::take_own(request.headers_mut());
+            headers::remove_others(request.headers_mut());
         }
-        if let Some(endpoint) = lease.as_ref().map(|lease| lease.endpoint()) {
-            route::address(request, endpoint.authority.clone());
-            endpoint.token.clone().map(|token| request.headers_mut().try_insert(TOKEN, token));
-        }
-        ticket.lease = lease;
+        endpoint
+            .and_then(|endpoint| endpoint.token.clone())
+            .map(|token| request.headers_mut().try_insert(TOKEN, token));
+        ticket.swap_lease(lease);
         Step::Send(ticket, spare)
     }
 
     #[inline]
-    fn admit<B>(&self, request: &Request<B>, callee: &str, now: Moment) -> Result<Ticket, Box<Response<Bytes>>> {
-        let grpc = is_grpc(request.headers());
+    fn admit<B>(&self, request: &Request<B>, callee: &str, grpc: bool, now: Moment) -> Result<Ticket, Refusal> {
         let visit = Visit { call: Call::new(request, Caller::default()), matched: None, grpc, callee: Some(callee) };
-        match self.node.state().outbound.enter(&visit, now) {
-            Ok(passage) => Ok(Ticket::new(passage, request.method(), grpc)),
-            Err(refusal) => Err(Box::new(refusal.response(grpc))),
-        }
+        Ticket::ask(&self.node.state().outbound, &visit, now)
+    }
+}
+
+impl<B> Step<B> {
+    #[cold]
+    fn answer(answer: Result<Response<Bytes>, CallError>) -> Self {
+        Self::Answer(Box::new(answer))
     }
 }
 
@@ -208,7 +221,7 @@ impl<B> Setback<B> {
         let Self { mut ticket, spare, error } = self;
         let error = CallError::Transport(error);
         let unsent = error.is_connect();
-        let endpoint = ticket.lease.take().map(|lease| {
+        let endpoint = ticket.swap_lease(None).map(|lease| {
             let endpoint = Arc::clone(lease.endpoint());
             if unsent {
                 endpoint.health.eject(clock::now())
@@ -217,8 +230,7 @@ impl<B> Setback<B> {
             }
             endpoint
         });
-        let request =
-            spare.map(Request::into_parts).and_then(|(head, body)| Some(Request::from_parts(head, body.take()?)));
+        let request = spare.and_then(|(head, body)| Some(head.with(body.take()?)));
         let in_budget = || layer.is_some_and(|layer| layer.node.state().retries.spend());
         match request.filter(|request| unsent || (request.method().is_idempotent() && in_budget())).zip(endpoint) {
             Some((request, endpoint)) => Ok((request, Failed { ticket, endpoint, error })),
@@ -228,15 +240,4 @@ impl<B> Setback<B> {
             }
         }
     }
-}
-
-#[inline]
-fn copy<B, T>(request: &Request<B>, body: T) -> Request<T> {
-    let mut copy = Request::new(body);
-    *copy.method_mut() = request.method().clone();
-    *copy.uri_mut() = request.uri().clone();
-    *copy.version_mut() = request.version();
-    *copy.headers_mut() = request.headers().clone();
-    *copy.extensions_mut() = request.extensions().clone();
-    copy
 }

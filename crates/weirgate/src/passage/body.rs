@@ -55,7 +55,7 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
                     Some(trailers) => ticket.trailers(trailers),
                     None => ticket.data(frame.data_ref().map_or(0, Bytes::len)),
                 }
-                if inner.is_end_stream() {
+                if !ticket.is_counted() && inner.is_end_stream() {
                     ticket.end();
                 }
             }

@@ -1,4 +1,5 @@
 use std::{
+    mem,
     pin::Pin,
     task::{Context, Poll, ready},
 };
@@ -20,7 +21,7 @@ enum Kind<F> {
     Passing {
         #[pin]
         inner: F,
-        ticket: Option<Ticket>,
+        ticket: Ticket,
     },
     Refused(Option<Response<Bytes>>),
 }
@@ -28,7 +29,7 @@ enum Kind<F> {
 impl<F> ResponseFuture<F> {
     #[inline]
     pub(crate) fn passing(ticket: Ticket, inner: F) -> Self {
-        Self(Kind::Passing { inner, ticket: Some(ticket) })
+        Self(Kind::Passing { inner, ticket })
     }
 
     pub(crate) fn refused(response: Response<Bytes>) -> Self {
@@ -48,17 +49,13 @@ where
         const SPENT: &str = "a future is not polled after it is ready";
         Poll::Ready(match self.project().0.project() {
             KindProjection::Refused(response) => Ok(response.take().expect(SPENT).map(ResponseBody::own)),
-            KindProjection::Passing { inner, ticket } => {
-                let result = ready!(ticket.as_mut().expect(SPENT).enter(|| inner.poll(cx)));
-                let mut ticket = ticket.take().expect(SPENT);
-                match result {
-                    Ok(response) => Ok(ticket.watch(response)),
-                    Err(error) => {
-                        ticket.finish(Verdict::Broken);
-                        Err(error)
-                    }
+            KindProjection::Passing { inner, ticket } => match ready!(ticket.enter(|| inner.poll(cx))) {
+                Ok(response) => Ok(mem::take(ticket).watch(response)),
+                Err(error) => {
+                    ticket.finish(Verdict::Broken);
+                    Err(error)
                 }
-            }
+            },
         })
     }
 }

@@ -17,14 +17,14 @@ use self::{
     record::{Mark, Record},
     silence::Silence,
 };
-use super::{Verdict, tab::Tab};
+use super::{Verdict, permit::TOKEN_BITS, tab::Tab};
 use crate::{Moment, rules::Breaker, traffic::Outcome};
 
 /// A probe that has a good head and is still streaming after this long has shown that the app works.
 const STREAM_PROOF: Duration = Duration::from_secs(1);
 /// A pass holds the number of the period (closed, or open until it closes or opens again) in which it was given, and
 /// below that the probe's number, or zero.
-const PROBE_BITS: u32 = 32;
+const PROBE_BITS: u32 = TOKEN_BITS / 2;
 const PROBE: u64 = (1 << PROBE_BITS) - 1;
 
 /// Whether a breaker lets requests through.
@@ -59,9 +59,38 @@ struct Probe {
     counted: bool,
 }
 
-impl Circuit {
-    /// Gives a pass, or tells how long the breaker stays open.
+/// Tells the requests that are surely successes to a breaker, without a look at its rule.
+#[derive(Clone, Copy)]
+pub(super) struct Plain {
+    statuses_below: u16,
+    within_nanos: u64,
+}
+
+impl Plain {
+    pub(super) fn of(rule: &Breaker) -> Self {
+        let first_failure = rule.failure_statuses.iter().flatten().map(|range| *range.start()).min();
+        let within = rule.slow_rate.and(rule.slower_than).map_or(u64::MAX, |limit| (Moment(0) + limit).0);
+        Self { statuses_below: first_failure.unwrap_or(500).min(500), within_nanos: within }
+    }
+
     #[inline]
+    pub(super) fn covers(self, verdict: Verdict, latency_nanos: u64) -> bool {
+        latency_nanos <= self.within_nanos
+            && match verdict {
+                Verdict::Status(status) => status.as_u16() < self.statuses_below,
+                other => other == Verdict::Grpc(0),
+            }
+    }
+}
+
+impl Circuit {
+    /// Gives a pass if the breaker is closed and the app has only just answered.
+    #[inline]
+    pub(super) fn wave_through(&self, now: Moment) -> Option<u64> {
+        Some(self.pass.load(Relaxed)).filter(|pass| pass & PROBE == 0 && self.silence.is_lively(now))
+    }
+
+    /// Gives a pass, or tells how long the breaker stays open.
     pub(super) fn admit(&self, rule: &Breaker, now: Moment) -> Result<u64, Option<Duration>> {
         let pass = self.pass.load(Relaxed);
         if pass & PROBE == 0 && self.silence.join(rule, now) { Ok(pass) } else { self.admit_with_care(rule, pass, now) }
@@ -88,7 +117,9 @@ impl Circuit {
             } else if probes.iter().filter(|probe| !probe.counted).count() >= (rule.probes - *passed) as usize {
                 return Err(None);
             } else {
-                let pass = self.pass.fetch_add(1, Relaxed) + 1;
+                let last = self.pass.load(Relaxed);
+                let pass = (last & !PROBE) + (last & PROBE) % PROBE + 1;
+                self.pass.store(pass, Relaxed);
                 probes.push(Probe { pass, sent: now, answered: None, counted: false });
                 return Ok(pass);
             }
@@ -99,25 +130,28 @@ impl Circuit {
     #[inline]
     pub(super) fn answered(&self, pass: u64, now: Moment) {
         self.silence.end(now);
-        if pass & PROBE != 0
-            && let Phase::Open { probes, .. } = &mut *self.phase.lock()
+        if pass & PROBE != 0 {
+            self.probe_answered(pass, now);
+        }
+    }
+
+    #[cold]
+    fn probe_answered(&self, pass: u64, now: Moment) {
+        if let Phase::Open { probes, .. } = &mut *self.phase.lock()
             && let Some(probe) = probes.iter_mut().find(|probe| probe.pass == pass)
         {
             probe.answered = Some(now);
         }
     }
 
-    /// Learns from a request that has ended.
+    /// Counts a success on `tab`, if that is all it takes. Only a closed breaker has open tabs.
     #[inline]
-    pub(super) fn finish(&self, rule: &Breaker, pass: u64, mark: Option<Mark>, tab: Option<&Arc<Tab>>, now: Moment) {
-        let is_plain = mark.is_some_and(Mark::is_good) && pass == self.pass.load(Relaxed) && pass & PROBE == 0;
-        if !(is_plain && tab.is_some_and(|tab| tab.take(now))) {
-            self.finish_with_care(rule, pass, mark, tab, now);
-        }
+    pub(super) fn succeeded(&self, pass: u64, tab: &Tab, now: Moment) -> bool {
+        pass == self.pass.load(Relaxed) && tab.take(now)
     }
 
-    #[inline(never)]
-    fn finish_with_care(&self, rule: &Breaker, pass: u64, mark: Option<Mark>, tab: Option<&Arc<Tab>>, now: Moment) {
+    /// Learns from a request that has ended.
+    pub(super) fn finish(&self, rule: &Breaker, pass: u64, mark: Option<Mark>, tab: Option<&Arc<Tab>>, now: Moment) {
         let mut phase = self.phase.lock();
         if pass >> PROBE_BITS != self.pass.load(Relaxed) >> PROBE_BITS {
             return;
@@ -191,7 +225,7 @@ impl Circuit {
     }
 
     fn next_period(&self) -> u64 {
-        (self.pass.load(Relaxed) | PROBE).wrapping_add(1)
+        ((self.pass.load(Relaxed) | PROBE) + 1) % (1 << TOKEN_BITS)
     }
 }
 

@@ -24,15 +24,14 @@ pub(super) struct Silence {
 }
 
 impl Silence {
-    /// Adds a waiting request. Returns false if the app is hung.
     #[inline]
-    pub(super) fn join(&self, rule: &Breaker, now: Moment) -> bool {
+    pub(super) fn is_lively(&self, now: Moment) -> bool {
         let last = self.last_answer.load(Relaxed);
-        (last > 0 && (1..LIVELY_NANOS).contains(&now.0.abs_diff(last))) || self.wait(rule, now)
+        last > 0 && (1..LIVELY_NANOS).contains(&now.0.abs_diff(last))
     }
 
-    #[inline(never)]
-    fn wait(&self, rule: &Breaker, now: Moment) -> bool {
+    /// Adds a waiting request. Returns false if the app is hung.
+    pub(super) fn join(&self, rule: &Breaker, now: Moment) -> bool {
         let before = self.waiting.fetch_add(1, Relaxed);
         // Beside `slow_rate`, `slower_than` marks a slow answer and not a hang, so it takes a rate's worth of them.
         let crowd = rule.consecutive_failures.filter(|_| rule.slow_rate.is_none()).unwrap_or(rule.min_requests);

@@ -19,7 +19,7 @@ use self::{
     share::Shares,
     table::Table,
 };
-use super::{Call, fleet::Needs, tab::Tab};
+use super::{Call, fleet::Needs, permit::TOKEN_BITS, tab::Tab};
 use crate::{
     Moment, Name,
     rules::{Kind, Per, Priorities, Scope},
@@ -190,11 +190,12 @@ impl Budget {
     /// The nodes of a fleet must agree on a key, so theirs cannot be seeded.
     #[inline]
     fn key(&self, value: &[u8]) -> u64 {
-        if self.is_fleet {
+        let hash = if self.is_fleet {
             blake3::hash(value).as_bytes().first_chunk().map_or(0, |first| u64::from_le_bytes(*first))
         } else {
             self.shared.hasher.hash_one(value)
-        }
+        };
+        hash % (1 << TOKEN_BITS)
     }
 }
 
