@@ -49,7 +49,8 @@ pub(crate) async fn inbound(folder: &Path) -> Cases {
         request
     };
 
-    let closed = builder("closed", folder).rules("rules.none = { kind = 'limit', limit = '0/s' }").start().await?;
+    let closed = builder("closed", folder).rules("rules.none = { kind = 'limit', limit = '1/m' }").start().await?;
+    closed.inbound().layer(app()).call(order(0)).await?;
     let shared = "rules.all = { kind = 'limit', limit = '4000000000/4s', scope = 'fleet' }";
     let fleet = builder("fleet", folder).rules(RULES.to_owned() + shared).start().await?;
     let paced = "rules.all = { kind = 'limit', limit = '1000000000/s', burst = 1000000, per = 'address' }";

@@ -118,6 +118,22 @@ async fn the_apps_own_authentication_can_name_the_caller() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn the_app_can_have_the_verified_caller_as_an_extension() {
+    use tower::{Layer, ServiceExt, service_fn};
+    let rig = Rig::sqlite();
+    rig.write("book.toml", "[addresses]\noffice = '10.0.0.0/8'");
+    rig.run("addresses apply book.toml");
+    let node = rig.node("orders").start().await.unwrap();
+    let app = service_fn(|request: Request<Body>| async move {
+        Response::builder().body(request.extensions().get::<Caller>().map(Caller::to_string).unwrap_or_default())
+    });
+    let layer = node.inbound().peer(([10, 1, 1, 1], 1).into());
+    for (layer, expected) in [(layer.clone().with_caller_extension(), "office"), (layer, "")] {
+        assert_eq!(app::whole(layer.layer(app).oneshot(Request::default()).await.unwrap()).await.body(), expected);
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_rules_file_applies_beside_the_store_and_a_bad_edit_changes_nothing() {
     let rig = Rig::sqlite();
     rig.apply("orders", "same = { kind = 'block', route = '/a' }");

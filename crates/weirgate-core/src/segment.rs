@@ -33,30 +33,20 @@ pub(crate) struct Scan<'a> {
     pub(crate) text: &'a [u8],
     /// What follows the next slash, if there is one.
     pub(crate) rest: Option<&'a [u8]>,
-    /// The same for the same text in any letter case, and seldom for another.
-    pub(crate) print: u64,
     classes: u8,
 }
 
 impl<'a> Scan<'a> {
     #[inline]
     pub(crate) fn of(path: &'a [u8]) -> Self {
-        Self::copying(path, |_, _| ())
-    }
-
-    /// The same, giving `copy` each byte of the segment and its place.
-    #[inline(always)]
-    pub(crate) fn copying(path: &'a [u8], mut copy: impl FnMut(usize, u8)) -> Self {
-        let (mut classes, mut print) = (0, 0_u64);
+        let mut classes = 0;
         for (len, &byte) in path.iter().enumerate() {
             if byte == b'/' {
-                return Self { text: &path[..len], rest: Some(&path[len + 1..]), print, classes };
+                return Self { text: &path[..len], rest: Some(&path[len + 1..]), classes };
             }
-            copy(len, byte);
             classes |= CLASSES[usize::from(byte)];
-            print = print.rotate_left(7) ^ u64::from(byte | 0x20);
         }
-        Self { text: path, rest: None, print, classes }
+        Self { text: path, rest: None, classes }
     }
 
     /// Whether every app reads it as it is written.

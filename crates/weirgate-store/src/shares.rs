@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, time::Duration};
 
 use serde::{Deserialize, Serialize};
-use weirgate_core::{ServiceId, engine::Demand};
+use weirgate_core::{ServiceId, engine::Demand, traffic::Bucket};
 
 use crate::{
     Error, Store,
@@ -13,8 +13,8 @@ use crate::{
 };
 
 const KEEP: Duration = Duration::from_secs(60);
-/// A record this many rounds old is removed by whoever reads it.
-const STALE_ROUNDS: u64 = 15;
+/// The most records of departed nodes that are kept, the latest.
+const MOST_GONE: usize = 1000;
 
 /// One node's side of the exchange. A round is a bucket of the store's clock.
 pub struct Exchange {
@@ -47,7 +47,7 @@ impl Exchange {
     }
 
     /// The demand of each node that has told it in this round or the last, so that one late write costs no node its
-    /// share. A record that cannot be read is an error, since dividing without it would give its share away.
+    /// share, and what the others have left behind. A record that cannot be read is an error, since dividing without it would give its share away.
     pub async fn hear(&mut self, round: u64) -> Result<BTreeMap<String, Demand>, Error> {
         for (node, json) in self.store.backend.read(&[Read::All(self.key.clone())]).await?.into_iter().flatten() {
             match versioned::decode(&self.key, &json) {
@@ -59,13 +59,31 @@ impl Exchange {
                 }
             }
         }
-        let stale = self.records.extract_if(.., |_, record| record.round.abs_diff(round) >= STALE_ROUNDS);
-        let stale: Vec<_> = stale.map(|(node, _)| node).collect();
-        if !stale.is_empty() {
-            self.remove(stale).await?;
+        let (mut fleet, mut gone) = (BTreeMap::new(), Vec::new());
+        for (node, record) in &self.records {
+            match record.round.abs_diff(round) {
+                0 | 1 => drop(fleet.insert(node.clone(), record.demand.clone())),
+                age => gone.push((
+                    age,
+                    node,
+                    record.demand.left_behind(Duration::from_secs(age.saturating_mul(Bucket::SECONDS))),
+                )),
+            }
         }
-        let fresh = self.records.iter().filter(|(_, record)| record.round.abs_diff(round) <= 1);
-        Ok(fresh.map(|(node, record)| (node.clone(), record.demand.clone())).collect())
+        gone.sort_by_key(|(age, _, left)| (left.is_empty(), *age));
+        let mut spent = Vec::new();
+        for (place, (_, node, left)) in gone.into_iter().enumerate() {
+            if left.is_empty() || place >= MOST_GONE {
+                spent.push(node.clone());
+            } else {
+                fleet.insert(node.clone(), left);
+            }
+        }
+        if !spent.is_empty() {
+            spent.iter().for_each(|node| drop(self.records.remove(node)));
+            self.remove(spent).await?;
+        }
+        Ok(fleet)
     }
 
     async fn remove(&self, fields: Vec<String>) -> Result<(), Error> {

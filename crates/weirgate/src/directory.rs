@@ -17,7 +17,9 @@ use crate::{Caller, state::State};
 const MOST_TOKENS: usize = 4096;
 
 /// Tokens that one thread has verified, by the end of their MAC, and when each expires.
-type Verified = HashMap<u128, (Box<[u8]>, Caller, Moment)>;
+#[derive(Default)]
+#[repr(align(128))]
+struct Verified(HashMap<u128, (Box<[u8]>, Caller, Moment)>);
 
 #[derive(Clone, Default)]
 pub(crate) struct Directory {
@@ -62,7 +64,7 @@ impl Fleet {
         let end = u128::from_ne_bytes(*token.last_chunk()?);
         let known = || {
             Ref::filter_map(verified.borrow(), |verified| {
-                Some(&verified.get(&end).filter(|(known, _, expires)| **known == *token && now < *expires)?.1)
+                Some(&verified.0.get(&end).filter(|(known, _, expires)| **known == *token && now < *expires)?.1)
             })
             .ok()
         };
@@ -71,10 +73,10 @@ impl Fleet {
             let claims = self.keyring.verify(token, &state.id, store_time)?;
             let caller = Caller::of_service(&claims.caller, &state.id.namespace);
             let expires = now + std::time::Duration::from_millis(claims.expires - store_time);
-            if verified.borrow().len() == MOST_TOKENS {
-                verified.borrow_mut().clear();
+            if verified.borrow().0.len() == MOST_TOKENS {
+                verified.borrow_mut().0.clear();
             }
-            verified.borrow_mut().insert(end, (token.into(), caller, expires));
+            verified.borrow_mut().0.insert(end, (token.into(), caller, expires));
             known()
         })
     }

@@ -9,7 +9,9 @@ use std::{
 use arc_swap::{ArcSwap, Cache};
 use thread_local::ThreadLocal;
 
-type Copy<T> = Cache<Arc<ArcSwap<T>>, Arc<T>>;
+/// Each thread's is in cache lines of its own.
+#[repr(align(128))]
+pub(crate) struct Copy<T>(Cache<Arc<ArcSwap<T>>, Arc<T>>);
 
 /// Each thread keeps the last version that it read, so reading writes nothing that threads share.
 #[derive(Default)]
@@ -27,7 +29,14 @@ impl<T: Send + Sync> Latest<T> {
 
     #[cold]
     fn first_copy(&self) -> &RefCell<Copy<T>> {
-        self.copies.get_or(|| RefCell::new(Cache::new(Arc::clone(&self.shared))))
+        self.copies.get_or(|| RefCell::new(Copy(Cache::new(Arc::clone(&self.shared)))))
+    }
+}
+
+impl<T> Copy<T> {
+    #[inline]
+    pub(crate) fn load(&mut self) -> &T {
+        self.0.load()
     }
 }
 

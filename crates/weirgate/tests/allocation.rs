@@ -19,6 +19,7 @@ const RULES: &str = r#"
 rules.local = { kind = "whitelist", callers = "127.0.0.0/8" }
 rules.cap = { kind = "limit", limit = "1000000/100ms", per = "caller" }
 rules.paced = { kind = "limit", route = "GET /orders/{id}/items", limit = "1000000000/s", burst = 100000, per = "header:x-key" }
+rules.shared = { kind = "limit", limit = "1000000/100ms" }
 rules.slots = { kind = "concurrency", max_in_flight = 10 }
 rules.fuse = { kind = "breaker", failure_rate = "50%" }
 "#;

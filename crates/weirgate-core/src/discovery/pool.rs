@@ -16,7 +16,7 @@ pub enum Balance {
     /// Each in turn, exactly as often as its weight says.
     #[default]
     RoundRobin,
-    /// Of two drawn by weight, the one with fewer of our calls in flight for its weight.
+    /// Of two drawn by weight, the one with fewer calls in flight for its weight. Only calls chosen this way count.
     LeastLoaded,
 }
 
@@ -108,18 +108,6 @@ impl<M: Member> Pool<M> {
             None if self.ends.is_empty() => point as usize,
             None => self.ends.partition_point(|end| *end <= point),
         }
-    }
-}
-
-impl<M: Member> Member for Arc<M> {
-    #[inline]
-    fn weight(&self) -> u32 {
-        M::weight(self)
-    }
-
-    #[inline]
-    fn health(&self) -> &Health {
-        M::health(self)
     }
 }
 

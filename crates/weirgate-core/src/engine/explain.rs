@@ -51,7 +51,7 @@ impl Allowance {
     /// The `count` of a fleet limit on a node that has had no demand, while another has had `per_second` and has
     /// `held` admitted within the period. No share is smaller.
     pub(crate) fn least_share(&self, nodes: usize, per_second: f32, held: u32) -> u32 {
-        let share = fleet::share(self.rate, &[(0, Need { per_second, held })], nodes, 1).saturating_sub(1);
+        let share = fleet::share(self.rate, &[(0, Need { per_second, held, seconds: 0 })], nodes, 1).saturating_sub(1);
         (u64::from(self.count) * u64::from(share) / u64::from(self.rate.count.max(1))) as u32
     }
 

@@ -128,18 +128,8 @@ impl Engine {
 
     /// Decides on a request to this service. A [`Gate`](crate::gate::Gate) decides the same, faster, and counts it too.
     pub fn admit(&self, call: &Call<'_>, now: Moment) -> Result<Permit, Refusal> {
-        self.decide(None, call, now)
-    }
-
-    /// Decides on a request that this service makes.
-    pub fn admit_outbound(&self, callee: &str, call: &Call<'_>, now: Moment) -> Result<Permit, Refusal> {
-        self.decide(Some(callee), call, now)
-    }
-
-    fn decide(&self, callee: Option<&str>, call: &Call<'_>, now: Moment) -> Result<Permit, Refusal> {
-        let compiled = self.compiled.load();
-        let course = compiled.index(callee).map(|index| index.course(&index.concerned(call), call, None));
-        let mut permit = Permit::new(course.unwrap_or_default(), now);
+        let index = &self.compiled.load().inbound;
+        let mut permit = Permit::new(index.course(&index.concerned(call), call, None), now);
         permit.ask(call).map(|()| permit)
     }
 

@@ -1,15 +1,15 @@
 //! One thread's plans.
 
-use std::sync::Arc;
+use std::{
+    hash::{BuildHasher, Hasher},
+    sync::Arc,
+};
 
-use foldhash::HashMap;
+use foldhash::{HashMap, fast::RandomState};
 use hashbrown::HashTable;
 use smallvec::SmallVec;
 
-use super::{
-    Gate, Plan, Shared, Visit,
-    shape::{Shape, Shaper},
-};
+use super::{Gate, Plan, Shared, Visit, shape::Shaper};
 use crate::{
     engine::{Compiled, Tabs},
     meter::{Newcomer, Origin, Target},
@@ -20,11 +20,13 @@ const MOST: usize = 50_000;
 
 /// It starts again whenever the rules or the names of routes change.
 #[derive(Default)]
+#[repr(align(128))]
 pub(super) struct Lane {
     /// Of the engine, which counts from 1, and of the meter.
     generations: (u64, u64),
     rules: Arc<Compiled>,
     shaper: Shaper,
+    hasher: RandomState,
     by_shape: HashTable<Shortcut>,
     /// By the address of their counters, their caller and the places of their rules. Several shapes can share one.
     plans: HashMap<Box<[u8]>, Shared>,
@@ -32,13 +34,11 @@ pub(super) struct Lane {
     tabs: Tabs,
 }
 
-/// A shape and its plan, in one cache line.
-#[repr(align(64))]
+/// A shape and its plan. With a short shape, all that is read of it is in one cache line.
+#[repr(C, align(64))]
 struct Shortcut {
-    hash: u64,
-    head: u64,
-    text: SmallVec<[u8; 32]>,
     plan: Shared,
+    shape: SmallVec<[u64; 14]>,
 }
 
 impl Lane {
@@ -49,7 +49,8 @@ impl Lane {
         if self.generations != generations {
             self.restart(gate, generations);
         }
-        match self.shaper.shape(visit).and_then(|shape| self.by_shape.find(shape.hash, |known| known.is(&shape))) {
+        let find = |shape| self.by_shape.find(hash(&self.hasher, shape), |known| known.is(shape));
+        match self.shaper.shape(visit).and_then(find) {
             Some(known) => (known.plan.clone(), None),
             None => self.work_out(gate, visit),
         }
@@ -91,9 +92,9 @@ impl Lane {
             && has_few
             && let Some(shape) = self.shaper.shape(visit)
         {
-            let Shape { hash, head, text } = shape;
-            let entry = self.by_shape.entry(hash, |known| known.is(&shape), |known| known.hash);
-            entry.insert(Shortcut { hash, head, text: text.into(), plan: plan.clone() });
+            let hash = |shape: &[u64]| hash(&self.hasher, shape);
+            let entry = self.by_shape.entry(hash(shape), |known| known.is(shape), |known| hash(&known.shape));
+            entry.insert(Shortcut { plan: plan.clone(), shape: shape.into() });
         }
         (plan, newcomer)
     }
@@ -109,8 +110,18 @@ impl Lane {
 }
 
 impl Shortcut {
-    #[inline]
-    fn is(&self, shape: &Shape<'_>) -> bool {
-        self.head == shape.head && *self.text == *shape.text
+    /// A call of `memcmp` would have to wait for the chunks to be written.
+    #[inline(always)]
+    fn is(&self, shape: &[u64]) -> bool {
+        self.shape.len() == shape.len() && self.shape.iter().zip(shape).all(|(own, other)| own == other)
     }
+}
+
+#[inline(always)]
+fn hash(seed: &RandomState, shape: &[u64]) -> u64 {
+    let mut hasher = seed.build_hasher();
+    let (pairs, odd) = shape.as_chunks();
+    pairs.iter().for_each(|[low, high]: &[u64; 2]| hasher.write_u128(u128::from(*high) << 64 | u128::from(*low)));
+    odd.iter().for_each(|chunk| hasher.write_u64(*chunk));
+    hasher.finish()
 }

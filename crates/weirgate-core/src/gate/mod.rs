@@ -3,6 +3,7 @@
 //! Naming a route and finding its rules give the same answers for all requests of one shape from one caller. So each
 //! thread keeps those answers as a plan, and most requests cost one pass over the path and one look-up.
 
+mod chunks;
 mod lane;
 mod shape;
 mod words;

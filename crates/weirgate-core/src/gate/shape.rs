@@ -2,44 +2,31 @@
 //!
 //! A segment of the path that no rule and no name has is left out, but for whether it looks like an id. An address is
 //! reduced to which of the rules' networks it is in. Requests of one shape can then share a plan, and shapes are
-//! compared byte for byte, so no request gets another's rules.
+//! compared whole, so no request gets another's rules.
 
-use std::{
-    hash::{BuildHasher, Hasher},
-    net::IpAddr,
-};
+use std::net::IpAddr;
 
-use foldhash::fast::RandomState;
 use http::Method;
 
-use super::{Visit, words::Words};
+use super::{Visit, chunks, words::Words};
 use crate::{
     engine::Compiled,
     meter::{Meter, Target},
     segment::Scan,
 };
 
-const LONGEST: usize = 512;
+/// In chunks of eight bytes.
+const LONGEST: usize = 64;
 /// What stands for a segment that is left out. No URI has these bytes.
-const ID: u8 = 1;
-const WORD: u8 = 2;
-
-/// Equal for requests that can share a plan.
-pub(super) struct Shape<'a> {
-    pub(super) hash: u64,
-    /// The verb, the kind of name, where the address is, and the lengths of the first two parts of the text.
-    pub(super) head: u64,
-    /// The peer's name, the router's template and what is left of the path, as far as there are any.
-    pub(super) text: &'a [u8],
-}
+const ID: u64 = 1;
+const WORD: u64 = 2;
 
 pub(super) struct Shaper {
     words: Words,
-    hasher: RandomState,
     /// In order, each address at which one of the rules' networks begins or has just ended.
     borders: Vec<u128>,
     has_routed_rules: bool,
-    bytes: [u8; LONGEST],
+    chunks: [u64; LONGEST],
 }
 
 impl Shaper {
@@ -63,9 +50,12 @@ impl Shaper {
         route.split('/').skip(1).for_each(|word| self.words.add(word));
     }
 
+    /// The first chunk has the verb, the kind of name, where the address is, and the lengths of the next two parts: the
+    /// peer's name and the router's template. What is left of the path follows.
+    ///
     /// None for a request that is too odd or too long to have one.
     #[inline(always)]
-    pub(super) fn shape(&mut self, visit: &Visit<'_>) -> Option<Shape<'_>> {
+    pub(super) fn shape(&mut self, visit: &Visit<'_>) -> Option<&[u64]> {
         let caller = visit.call.caller();
         let peer = visit.callee.or(caller.name).unwrap_or_default().as_bytes();
         let (kind, template, path) = match visit.target() {
@@ -77,57 +67,42 @@ impl Shaper {
             let (number, family) = (number(address), 1 + u64::from(address.is_ipv4()));
             (self.borders.partition_point(|border| *border <= number) as u64) << 2 | family
         });
-        let mut len = peer.len() + template.len();
-        if peer.len().max(template.len()) > u8::MAX.into() || len + path.map_or(0, str::len) >= LONGEST {
+        if peer.len().max(template.len()) > u8::MAX.into() {
             return None;
         }
         let sorts =
             verb(visit.call.verb())? << 5 | (visit.link() as u64) << 3 | u64::from(caller.name.is_some()) << 2 | kind;
-        let head = zone << 24 | (peer.len() as u64) << 16 | (template.len() as u64) << 8 | sorts;
+        self.chunks[0] = zone << 24 | (peer.len() as u64) << 16 | (template.len() as u64) << 8 | sorts;
 
-        let mut hasher = self.hasher.build_hasher();
-        for (at, part) in [(0, peer), (peer.len(), template)] {
-            if !part.is_empty() {
-                self.bytes[at..at + part.len()].copy_from_slice(part);
-                hasher.write(part);
-            }
-        }
-        let mut prints = 0_u64;
-        let mut rest = match path {
-            Some(path) => Some(path.as_bytes().strip_prefix(b"/")?),
-            None => None,
+        let (mut len, shape) = (1, &mut self.chunks);
+        let mut add = |len: &mut usize, chunk: u64| {
+            // A shape that is too long spoils the last place, and is refused below.
+            shape[(*len).min(LONGEST - 1)] = chunk;
+            *len += 1;
         };
-        while let Some(after_slash) = rest {
-            let (bytes, start) = (&mut self.bytes, len + 1);
-            bytes[len % LONGEST] = b'/';
-            let scan = Scan::copying(after_slash, |at, byte| bytes[(start + at) % LONGEST] = byte);
-            if !scan.is_plain() {
-                return None;
+        chunks::whole(peer, |chunk| add(&mut len, chunk));
+        chunks::whole(template, |chunk| add(&mut len, chunk));
+        if let Some(path) = path.map(str::as_bytes) {
+            let mut slash = (path.first() == Some(&b'/')).then_some(0)?;
+            while slash < path.len() {
+                let before = len;
+                let (end, print) = chunks::segment(path, slash + 1, |chunk| add(&mut len, chunk));
+                if !self.words.has(print) {
+                    // What an app may read as something else could be a word after all.
+                    let scan = Some(Scan::of(&path[slash + 1..end])).filter(Scan::is_plain)?;
+                    len = before;
+                    add(&mut len, if scan.is_id() { ID } else { WORD });
+                }
+                slash = end;
             }
-            let (kept, print) = if self.words.has(scan.print) {
-                (scan.text.len(), scan.print)
-            } else {
-                let mark = if scan.is_id() { ID } else { WORD };
-                bytes[start % LONGEST] = mark;
-                (1, mark.into())
-            };
-            (len, prints, rest) = (start + kept, self.words.mix(prints ^ print).rotate_left(32), scan.rest);
         }
-        hasher.write_u64(head);
-        hasher.write_u64(prints);
-        Some(Shape { hash: hasher.finish(), head, text: self.bytes.get(..len)? })
+        self.chunks[..LONGEST - 1].get(..len)
     }
 }
 
 impl Default for Shaper {
     fn default() -> Self {
-        Self {
-            words: Words::default(),
-            hasher: RandomState::default(),
-            borders: Vec::new(),
-            has_routed_rules: false,
-            bytes: [0; LONGEST],
-        }
+        Self { words: Words::default(), borders: Vec::new(), has_routed_rules: false, chunks: [0; LONGEST] }
     }
 }
 

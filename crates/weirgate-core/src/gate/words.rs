@@ -3,7 +3,7 @@
 //! It is asked about each segment of each path, and is several times cheaper than a general set. A print that two
 //! segments share only makes shapes finer.
 
-use crate::segment::Scan;
+use super::chunks;
 
 const FREE: u64 = u64::MAX;
 
@@ -17,7 +17,7 @@ pub(super) struct Words {
 
 impl Words {
     pub(super) fn add(&mut self, word: &str) {
-        self.insert(Scan::of(word.as_bytes()).print);
+        self.insert(chunks::segment(word.as_bytes(), 0, |_| ()).1);
         if self.len * 4 > self.slots.len() {
             let larger = vec![FREE; self.slots.len() * 2];
             self.len = 0;
@@ -30,12 +30,6 @@ impl Words {
         self.slots[self.place(print)] == print
     }
 
-    /// Spreads a number over the upper bits.
-    #[inline]
-    pub(super) fn mix(&self, number: u64) -> u64 {
-        (number ^ number >> 32).wrapping_mul(self.factor)
-    }
-
     fn insert(&mut self, print: u64) {
         let place = self.place(print);
         self.len += usize::from(std::mem::replace(&mut self.slots[place], print) != print);
@@ -45,7 +39,7 @@ impl Words {
     #[inline]
     fn place(&self, print: u64) -> usize {
         let mask = self.slots.len() - 1;
-        let mut place = (self.mix(print) >> 40) as usize & mask;
+        let mut place = ((print ^ print >> 32).wrapping_mul(self.factor) >> 40) as usize & mask;
         while self.slots[place] != print && self.slots[place] != FREE {
             place = (place + 1) & mask;
         }

@@ -59,6 +59,7 @@ struct Shared {
 
 /// What one thread knows. It starts again whenever the roster's generation changes.
 #[derive(Default)]
+#[repr(align(128))]
 struct Lane {
     generation: u64,
     naming: Arc<Naming>,

@@ -168,10 +168,17 @@ fn rules_on_a_callee_touch_only_calls_to_it() {
            host = { kind = "degrade", callee = "default.example.com" }"#,
     );
     let request = http::Request::new(());
-    let call = Call::new(&request, nobody());
-    assert!(world.engine.admit_outbound("payments", &call, world.now).is_err());
-    assert!(world.engine.admit_outbound("default.example.com", &call, world.now).is_err());
-    assert!(world.engine.admit_outbound("example.com", &call, world.now).is_ok());
+    let call_to = |callee| {
+        world.enter(&weirgate_core::gate::Visit {
+            call: Call::new(&request, nobody()),
+            matched: None,
+            grpc: false,
+            callee: Some(callee),
+        })
+    };
+    assert!(call_to("payments").is_err());
+    assert!(call_to("default.example.com").is_err());
+    assert!(call_to("example.com").is_ok());
     assert!(world.get().is_ok());
 }
 

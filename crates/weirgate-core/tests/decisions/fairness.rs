@@ -116,6 +116,25 @@ fn nobody_is_refused_below_the_limit() {
 }
 
 #[test]
+fn a_stray_request_takes_nothing_from_steady_traffic_below_the_limit() {
+    for from in [3.4, 3.6, 9.0] {
+        let [steady, _] = run("limit = '400/4s'", [even("steady", 95.0), Sender { from, ..even("stray", 0.01) }], 14.0);
+        assert_eq!(served(&steady, 0.0), 1.0, "at {from}");
+    }
+}
+
+#[test]
+fn nobody_is_starved_when_callers_outnumber_the_limit() {
+    let names = ["a", "b", "c", "d", "e", "f", "g", "h"];
+    let senders: [_; 8] = std::array::from_fn(|at| Sender { random: true, ..even(names[at], 2.0 + at as f64) });
+    let counts = run("limit = '4/s'", senders, 100.0).map(|log| passed(&log, 0.0));
+    assert!(
+        counts.iter().all(|count| (15.0..=100.0).contains(count)) && counts.iter().sum::<f64>() > 330.0,
+        "{counts:?}"
+    );
+}
+
+#[test]
 fn refusals_end_when_the_noise_does() {
     let mut world = World::new("cap = { kind = 'limit', limit = '100/s' }");
     assert_eq!(world.passes("GET /", named("a"), 1000), 100);

@@ -37,9 +37,12 @@ impl Fleet {
         for _ in 0..millis / TICK {
             self.millis += TICK;
             let (now, round) = (Moment(0) + Duration::from_millis(self.millis), self.millis / BUCKET);
-            let fresh = || self.told.iter().filter(|(_, (told, _))| told + 1 >= round);
-            let heard: Option<BTreeMap<_, _>> = (self.millis % BUCKET == 1000 && self.store_is_up)
-                .then(|| fresh().map(|(node, (_, demand))| (node.clone(), demand.clone())).collect());
+            let hear = |(node, (told, demand)): (&String, &(u64, Demand))| {
+                let age = Duration::from_millis((round - told) * BUCKET);
+                (node.clone(), if told + 1 >= round { demand.clone() } else { demand.left_behind(age) })
+            };
+            let heard: Option<BTreeMap<_, _>> =
+                (self.millis % BUCKET == 1000 && self.store_is_up).then(|| self.told.iter().map(hear).collect());
             for (place, (name, (world, due))) in self.nodes.iter_mut().enumerate() {
                 world.now = now;
                 if self.millis.is_multiple_of(BUCKET) {
@@ -118,6 +121,30 @@ fn a_long_period_is_not_spent_again_when_the_traffic_moves() {
     let mut fleet = Fleet::new("limit = '3000/h'", 3);
     let admitted: f64 = (0..3).map(|busy| fleet.offer("web", 60_000, |place| f64::from(place == busy) * 100.0)).sum();
     assert!((2990.0..=3000.0).contains(&admitted), "{admitted}");
+}
+
+#[test]
+fn a_node_that_dies_gives_back_only_what_runs_out() {
+    let mut fleet = Fleet::new("limit = '1000/h'", 2);
+    assert_eq!(fleet.offer("web", 30_000, |_| 100.0), 1000.0);
+    fleet.nodes.remove("001");
+    // In 36 s, a hundredth of its 500 is taken to have run out.
+    assert!(fleet.offer("web", 36_000, |_| 100.0) <= 6.0);
+}
+
+#[test]
+fn among_many_keys_those_below_their_limit_are_not_refused() {
+    let mut fleet = Fleet::new("limit = '40/4s', per = 'caller'", 4);
+    let mut dice = fastrand::Rng::with_seed(3);
+    for _ in 0..3 {
+        for (world, _) in fleet.nodes.values() {
+            for caller in (0..400).map(|caller| format!("c{caller}")) {
+                let count = dice.usize(4..=7);
+                assert_eq!(world.passes("GET /", named(&caller), count), count);
+            }
+        }
+        fleet.offer("web", BUCKET + 1020, |_| 0.0);
+    }
 }
 
 #[test]

@@ -41,6 +41,8 @@ const SEGMENTS: &[&str] = &[
     "shop.Cart",
     "Add",
     "deadbeef01",
+    "a-word-of-several-chunks",
+    "%2e%2e",
 ];
 const ADDRESSES: &[&str] = &["10.1.2.3", "10.1.2.4", "10.2.0.0", "10.1.255.255", "11.0.0.0", "::1", "::ffff:10.1.2.3"];
 
@@ -133,6 +135,13 @@ fn a_lowered_limit_holds_at_once() {
     assert_eq!(world.serve(10, OK), 10);
     world.load("cap = { kind = 'limit', limit = '15/4s' }");
     assert_eq!(world.serve(100, OK), 5);
+}
+
+#[test]
+fn a_breaker_invents_no_successes_from_a_run_of_client_errors() {
+    let world = World::new("fuse = { kind = 'breaker', failure_rate = '1%', window = '1h' }");
+    assert_eq!(world.serve(39_600, Verdict::Grpc(5)), 39_600);
+    assert_eq!(world.serve(1000, FAILURE), 400);
 }
 
 #[test]

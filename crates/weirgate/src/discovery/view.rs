@@ -34,12 +34,13 @@ pub(crate) struct View {
 
 /// The instances that one destination stands for.
 pub(crate) struct Group {
-    pub(crate) pool: Pool<Arc<Endpoint>>,
+    pub(crate) pool: Pool<Endpoint>,
     /// Parts of the group, by the `weirgate-select` header that chose them.
     selections: Mutex<HashMap<HeaderValue, Arc<Group>>>,
 }
 
 /// An instance that can be called.
+#[derive(Clone)]
 pub(crate) struct Endpoint {
     pub(crate) instance: Arc<Instance>,
     pub(crate) authority: Authority,
@@ -60,7 +61,7 @@ impl View {
         now: u64,
     ) -> Self {
         let mut view = Self::default();
-        let mut capable = BTreeMap::<Name, Vec<Arc<Endpoint>>>::new();
+        let mut capable = BTreeMap::<Name, Vec<Endpoint>>::new();
         for (service, records) in &census.services {
             let id = records.first().map(|record| &record.instance.service);
             let callee: Arc<str> = id.map(|id| id.seen_from(home)).unwrap_or_default().into();
@@ -78,11 +79,11 @@ impl View {
                 let health = earlier.and_then(|earlier| earlier.health.get(&instance.id)).cloned().unwrap_or_default();
                 view.health.insert(instance.id.clone(), Arc::clone(&health));
                 let token = token.clone().filter(|_| record.ttl.is_some());
-                let endpoint = Arc::new(Endpoint { instance, authority, callee: Arc::clone(&callee), token, health });
+                let endpoint = Endpoint { instance, authority, callee: Arc::clone(&callee), token, health };
                 for capability in &endpoint.instance.capabilities {
-                    capable.entry(capability.clone()).or_default().push(Arc::clone(&endpoint));
+                    capable.entry(capability.clone()).or_default().push(endpoint.clone());
                 }
-                view.addresses.insert(endpoint.authority.to_string(), Group::new(vec![Arc::clone(&endpoint)], None));
+                view.addresses.insert(endpoint.authority.to_string(), Group::new(vec![endpoint.clone()], None));
                 endpoints.push(endpoint);
             }
             let before = earlier.and_then(|earlier| earlier.services.get(service));
@@ -124,7 +125,7 @@ impl Views {
 }
 
 impl Group {
-    fn new(endpoints: Vec<Arc<Endpoint>>, earlier: Option<&Arc<Self>>) -> Arc<Self> {
+    fn new(endpoints: Vec<Endpoint>, earlier: Option<&Arc<Self>>) -> Arc<Self> {
         let pool = Pool::new(endpoints);
         let pool = if let Some(earlier) = earlier { pool.following(&earlier.pool) } else { pool };
         Arc::new(Self { pool, selections: Mutex::default() })

@@ -1,6 +1,6 @@
 use std::sync::Arc;
 
-use weirgate_core::{engine::Verdict, traffic::Outcome};
+use weirgate_core::{discovery::Balance, engine::Verdict, traffic::Outcome};
 
 use crate::{
     clock,
@@ -10,27 +10,31 @@ use crate::{
 /// One call in flight on one instance.
 pub(crate) struct Lease {
     group: Arc<Group>,
-    place: usize,
+    place: u32,
+    /// Whether it counts as load. Only a layer that chooses by load pays for that.
+    weighs: bool,
 }
 
 impl Lease {
     #[inline]
-    pub(super) fn new(group: Arc<Group>, place: usize) -> Self {
-        let lease = Self { group, place };
-        lease.endpoint().health.begin();
+    pub(super) fn new(group: Arc<Group>, place: usize, balance: Balance) -> Self {
+        let lease = Self { group, place: place as u32, weighs: balance == Balance::LeastLoaded };
+        if lease.weighs {
+            lease.endpoint().health.begin();
+        }
         lease
     }
 
     #[inline]
-    pub(super) fn endpoint(&self) -> &Arc<Endpoint> {
-        &self.group.pool.members()[self.place]
+    pub(super) fn endpoint(&self) -> &Endpoint {
+        &self.group.pool.members()[self.place as usize]
     }
 
     #[inline]
     pub(crate) fn finish(self, verdict: Verdict) {
         match verdict.outcome() {
             Outcome::Ok => self.endpoint().health.succeeded(),
-            Outcome::Failed if !verdict.is_unrouted() => self.group.pool.failed(self.place, clock::now()),
+            Outcome::Failed if !verdict.is_unrouted() => self.group.pool.failed(self.place as usize, clock::now()),
             _ => {}
         }
     }
@@ -39,6 +43,8 @@ impl Lease {
 impl Drop for Lease {
     #[inline]
     fn drop(&mut self) {
-        self.endpoint().health.end();
+        if self.weighs {
+            self.endpoint().health.end();
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::{borrow::Cow, sync::Arc};
 use http::{
     Request, Uri,
     header::HOST,
-    uri::{Authority, Parts, Scheme},
+    uri::{Authority, Scheme},
 };
 use weirgate_core::{
     Moment, Name,
@@ -29,12 +29,12 @@ pub(super) enum Route<'a> {
 }
 
 impl OutboundLayer {
-    #[inline]
+    #[inline(always)]
     pub(super) fn route<'a, B>(
         &self,
         request: &'a Request<B>,
         select: bool,
-        tried: &[Arc<Endpoint>],
+        tried: &[Endpoint],
         now: Moment,
     ) -> Result<Route<'a>, CallError> {
         let state = self.node.state();
@@ -80,12 +80,11 @@ impl OutboundLayer {
             }
             None => Arc::clone(group),
         };
-        let was_tried =
-            |endpoint: &Arc<Endpoint>| tried.iter().any(|other| std::ptr::eq(other.health(), endpoint.health()));
+        let was_tried = |endpoint: &Endpoint| tried.iter().any(|other| std::ptr::eq(other.health(), endpoint.health()));
         match (group.pool.choose(self.balance, was_tried, now), destination) {
             (Some(place), _) => {
                 let has_others = group.pool.members().len() > 1;
-                Ok(Route::Instance(Lease::new(group, place), has_others))
+                Ok(Route::Instance(Lease::new(group, place, self.balance), has_others))
             }
             (None, Destination::Service { namespace: Some(namespace), name }) if namespace != home.as_str() => {
                 Ok(Route::Vacant(format!("{namespace}.{name}")))
@@ -112,13 +111,13 @@ pub(super) fn complete<B>(request: &mut Request<B>) {
     }
 }
 
-/// Sends the request to `authority`, and returns the URL that it had.
-#[inline]
-pub(super) fn address<B>(request: &mut Request<B>, authority: Authority) -> Uri {
-    let (written, mut parts) = (request.uri(), Parts::default());
+#[inline(always)]
+pub(super) fn address<B>(request: &mut Request<B>, authority: Authority) {
+    let mut parts = std::mem::take(request.uri_mut()).into_parts();
     parts.authority = Some(authority);
-    parts.path_and_query = written.path_and_query().cloned();
-    parts.scheme = parts.path_and_query.as_ref().map(|_| written.scheme().cloned().unwrap_or(Scheme::HTTP));
-    let uri = Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
-    std::mem::replace(request.uri_mut(), uri)
+    if parts.path_and_query.is_some() {
+        parts.scheme.get_or_insert(Scheme::HTTP);
+    }
+    *request.uri_mut() =
+        Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
 }

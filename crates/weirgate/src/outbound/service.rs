@@ -1,7 +1,4 @@
-use std::{
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::task::{Context, Poll};
 
 use bytes::Bytes;
 use http::{Request, Response};
@@ -56,7 +53,7 @@ pub(super) struct Setback<B> {
 /// What the next try takes over from a [`Setback`].
 pub(super) struct Failed {
     ticket: Ticket,
-    endpoint: Arc<Endpoint>,
+    endpoint: Endpoint,
     error: CallError,
 }
 
@@ -111,7 +108,7 @@ impl<S> Outbound<S> {
     {
         let mut tried = Vec::new();
         loop {
-            tried.extend(earlier.as_ref().map(|failed| Arc::clone(&failed.endpoint)));
+            tried.extend(earlier.as_ref().map(|failed| failed.endpoint.clone()));
             let (ticket, last_error) = earlier.map(|failed| (failed.ticket, failed.error)).unzip();
             let (ticket, spare) = match self.layer.prepare(&mut request, &tried, ticket) {
                 Step::Send(ticket, spare) => (ticket, spare.filter(|_| tried.len() + 1 < MOST_TRIES)),
@@ -142,12 +139,7 @@ impl OutboundLayer {
     /// Chooses where the request goes, asks the rules, and addresses and signs it. A retry to the same service goes on
     /// with its `ticket`, so that it is one call to the rules and the counts.
     #[inline]
-    fn prepare<B: Resend>(
-        &self,
-        request: &mut Request<B>,
-        tried: &[Arc<Endpoint>],
-        mut ticket: Option<Ticket>,
-    ) -> Step<B> {
+    fn prepare<B: Resend>(&self, request: &mut Request<B>, tried: &[Endpoint], mut ticket: Option<Ticket>) -> Step<B> {
         let (now, Glance { is_grpc, token, has_others: has_own_headers }) =
             (clock::now(), Glance::at(request.headers()));
         let has_token = token.is_some();
@@ -182,21 +174,17 @@ impl OutboundLayer {
             }
             _ => (None, false),
         };
-        let endpoint = lease.as_ref().map(Lease::endpoint);
-        let written = endpoint.map(|endpoint| route::address(request, endpoint.authority.clone()));
-        let spare = written.filter(|_| has_others).and_then(|uri| {
-            let body = request.body_mut().spare()?;
-            Some((Head::of(request, uri), body))
-        });
+        let spare = if has_others { request.body_mut().spare().map(|body| (Head::of(request), body)) } else { None };
         if has_token {
             request.headers_mut().remove(TOKEN);
         }
         if has_own_headers {
             headers::remove_others(request.headers_mut());
         }
-        endpoint
-            .and_then(|endpoint| endpoint.token.clone())
-            .map(|token| request.headers_mut().try_insert(TOKEN, token));
+        if let Some(endpoint) = lease.as_ref().map(Lease::endpoint) {
+            route::address(request, endpoint.authority.clone());
+            endpoint.token.clone().map(|token| request.headers_mut().try_insert(TOKEN, token));
+        }
         ticket.swap_lease(lease);
         Step::Send(ticket, spare)
     }
@@ -222,7 +210,7 @@ impl<B> Setback<B> {
         let error = CallError::Transport(error);
         let unsent = error.is_connect();
         let endpoint = ticket.swap_lease(None).map(|lease| {
-            let endpoint = Arc::clone(lease.endpoint());
+            let endpoint = lease.endpoint().clone();
             if unsent {
                 endpoint.health.eject(clock::now())
             } else {
@@ -230,7 +218,7 @@ impl<B> Setback<B> {
             }
             endpoint
         });
-        let request = spare.and_then(|(head, body)| Some(head.with(body.take()?)));
+        let request = spare.and_then(|(head, body)| head.with(body.take()?));
         let in_budget = || layer.is_some_and(|layer| layer.node.state().retries.spend());
         match request.filter(|request| unsent || (request.method().is_idempotent() && in_budget())).zip(endpoint) {
             Some((request, endpoint)) => Ok((request, Failed { ticket, endpoint, error })),

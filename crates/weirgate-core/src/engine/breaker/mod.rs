@@ -152,6 +152,9 @@ impl Circuit {
 
     /// Learns from a request that has ended.
     pub(super) fn finish(&self, rule: &Breaker, pass: u64, mark: Option<Mark>, tab: Option<&Arc<Tab>>, now: Moment) {
+        if mark.is_some_and(Mark::is_good) && tab.is_some_and(|tab| self.succeeded(pass, tab, now)) {
+            return;
+        }
         let mut phase = self.phase.lock();
         if pass >> PROBE_BITS != self.pass.load(Relaxed) >> PROBE_BITS {
             return;

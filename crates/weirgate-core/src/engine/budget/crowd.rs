@@ -172,23 +172,34 @@ impl Crowd {
         let is_pressed = self.is_pressed(now);
         self.members.sort_unstable_by(|_, a, _, b| b.priority.cmp(&a.priority).then(a.demand.cmp(&b.demand)));
 
-        let (mut left, mut equals, mut headroom) = (rate.count, 0, 0_u32);
+        let is_flood = |member: &Member| member.run.0 == surge && member.is_starting && member.demand > rate.count;
+        let foresees = self.members.values().any(is_flood);
+
+        let (mut left, mut equals, mut headroom, mut is_crush) = (rate.count, 0, 0_u32, false);
         (self.for_light, self.for_heavy) = (0, 0);
         for place in 0..self.members.len() {
             if equals == 0 {
                 let priority = self.members[place].priority;
                 equals = self.members[place..].values().take_while(|other| other.priority == priority).count() as u32;
             }
-            let (member, part) = (&mut self.members[place], left.div_ceil(equals));
+            let member = &mut self.members[place];
+            // With less than one request each, all compete for one, so that the lightest do not always get them.
+            is_crush |= left < equals && member.demand > 0;
+            let part = if is_crush { left.min(1) } else { left.div_ceil(equals) };
             let due = member.demand.min(part);
-            (left, equals) = (left - due, equals - 1);
-            member.is_light = member.demand <= part && part > 0;
+            equals -= 1;
+            if !is_crush {
+                left -= due;
+            } else if equals == 0 {
+                left = 0;
+            }
+            member.is_light = member.demand <= part && part > 0 && !is_crush;
             member.credit = part.saturating_sub(member.admitted.total());
             member.kept = due.saturating_sub(member.admitted.total());
             if !is_pressed {
-                // Nobody is refused yet, but for the sake of a light caller that has only just begun.
+                // Nobody is refused yet, but for the sake of a light caller that has begun along with a flood.
                 member.credit = u32::MAX;
-                if !(member.is_light && member.is_starting) {
+                if !(foresees && member.is_light && member.is_starting) {
                     member.kept = 0;
                     continue;
                 }

@@ -16,10 +16,10 @@ use smallvec::SmallVec;
 pub(super) use self::window::GROUPS;
 use self::{
     account::{Account, Measure},
-    share::Shares,
+    share::{Shares, Whole},
     table::Table,
 };
-use super::{Call, fleet::Needs, permit::TOKEN_BITS, tab::Tab};
+use super::{Call, permit::TOKEN_BITS, tab::Tab};
 use crate::{
     Moment, Name,
     rules::{Kind, Per, Priorities, Scope},
@@ -32,7 +32,8 @@ type Keys = SmallVec<[u64; 2]>;
 pub(super) struct Budget {
     measure: Measure,
     pub(super) per: Per,
-    is_fleet: bool,
+    /// Set for a fleet limit.
+    whole: Option<Whole>,
     /// Set for a limit that is fair.
     priorities: Option<Priorities>,
     shared: Arc<Shared>,
@@ -71,17 +72,16 @@ impl Budget {
             Kind::Concurrency { max_in_flight, per } => (Measure::InFlight(*max_in_flight), per, None, None),
             _ => return None,
         };
-        let is_fleet = fleet.is_some();
         let earlier = earlier.filter(|old| {
-            old.per == *per && old.is_fleet == is_fleet && discriminant(&old.measure) == discriminant(&measure)
+            old.per == *per && old.is_fleet() == fleet.is_some() && discriminant(&old.measure) == discriminant(&measure)
         });
         let shared = earlier.map(|old| Arc::clone(&old.shared)).unwrap_or_default();
-        if let Some((rate, burst)) = fleet {
+        if let Some(whole) = fleet {
             let mut books = shared.books.lock();
             books.table.reports = true;
-            books.shares.get_or_insert_with(|| Box::new(Shares::new(rate, burst))).change_whole(rate, burst);
+            books.shares.get_or_insert_with(|| Box::new(Shares::new(whole))).change_whole(whole);
         }
-        Some(Self { measure, per: per.clone(), is_fleet, priorities, shared })
+        Some(Self { measure, per: per.clone(), whole: fleet, priorities, shared })
     }
 
     /// Whether a thread can be given room in advance, which takes a strict count and one key for each caller.
@@ -105,7 +105,7 @@ impl Budget {
         shares.iter_mut().for_each(|shares| shares.begin(now));
         for &key in &keys {
             let measure = shares.as_ref().map_or(&self.measure, |shares| shares.measure(key));
-            if self.per == Per::Node || self.is_fleet {
+            if self.per == Per::Node || self.is_fleet() {
                 let account = table.account(key, measure, now);
                 match member {
                     Some((id, priority)) => caller = account.crowd.get_or_insert_default().join(id, priority, now),
@@ -129,35 +129,6 @@ impl Budget {
 
     pub(super) fn forgotten(&self) -> u64 {
         self.shared.books.lock().table.forgotten
-    }
-
-    /// Has one budget for all start from an even share. A new key of any other has the whole limit on each node, since
-    /// one client's requests often go to a single node.
-    pub(super) fn assume_one_of(&self, nodes: usize) {
-        if self.per == Per::Node {
-            self.with_shares(|shares, _| shares.assume_one_of(nodes));
-        }
-    }
-
-    /// What to tell the fleet, if this is a fleet limit.
-    pub(super) fn take_needs(&self, now: Moment) -> Option<Needs> {
-        self.with_shares(|shares, table| shares.take_needs(table, now))
-    }
-
-    pub(super) fn divide(&self, nodes: &[&Needs], own: usize) {
-        self.with_shares(|shares, table| {
-            shares.divide(nodes, own);
-            table.accounts.values_mut().for_each(Account::close_tabs);
-        });
-    }
-
-    pub(super) fn is_fleet(&self) -> bool {
-        self.is_fleet
-    }
-
-    fn with_shares<T>(&self, work: impl FnOnce(&mut Shares, &mut Table) -> T) -> Option<T> {
-        let Books { table, shares } = &mut *self.is_fleet.then(|| self.shared.books.lock())?;
-        shares.as_mut().map(|shares| work(shares, table))
     }
 
     /// A request that gives several values spends from each, since the app may read any of them. One that gives none,
@@ -190,7 +161,7 @@ impl Budget {
     /// The nodes of a fleet must agree on a key, so theirs cannot be seeded.
     #[inline]
     fn key(&self, value: &[u8]) -> u64 {
-        let hash = if self.is_fleet {
+        let hash = if self.is_fleet() {
             blake3::hash(value).as_bytes().first_chunk().map_or(0, |first| u64::from_le_bytes(*first))
         } else {
             self.shared.hasher.hash_one(value)
