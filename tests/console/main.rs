@@ -2,6 +2,7 @@
 
 mod access;
 mod alerting;
+mod browser;
 mod demo;
 mod editing;
 mod foresight;

@@ -2,4 +2,4 @@
 debian chromium chromium
 debian node nodejs
 debian npm npm
-npm ci --prefix crates/weirgate-console/web --silent --ignore-scripts --prefer-offline --no-audit --no-fund
+npm ci --prefix crates/weirgate-console/web --silent --include=dev --ignore-scripts --prefer-offline --no-audit --no-fund

@@ -64,5 +64,8 @@ export function moment(time: number): string {
 
 export const rfc3339 = (time: number): string => new Date(time).toISOString().replace(/\.\d+/, "");
 
+/** The order of names in which `web-2` comes before `web-10`. */
+export const byName: (a: string, b: string) => number = new Intl.Collator("en", { numeric: true }).compare;
+
 export const sum = <T>(items: readonly T[], of: (item: T) => number): number =>
   items.reduce((total, item) => total + of(item), 0);

@@ -20,6 +20,11 @@ export class Problem extends Error {
     this.status = status;
     this.field = field;
   }
+
+  /** The message without the entry's id, for a form that has only one entry. */
+  get detail(): string {
+    return this.message.replace(/ \(in \w+ ".*"\)$/s, "");
+  }
 }
 
 export const isProblem = (error: unknown, status: number): error is Problem =>

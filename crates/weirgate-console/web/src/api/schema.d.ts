@@ -1,5 +1,8 @@
 // Made by `npm run schema` from the API's description. Do not edit.
 export interface paths {
+  "/api/v1/alerts/test": {
+    post: operations["test_alerts"];
+  };
   "/api/v1/health": {
     get: operations["health"];
   };
@@ -15,8 +18,23 @@ export interface paths {
     get: operations["addresses_history"];
   };
   "/api/v1/namespaces/{namespace}/addresses/rollback": {
-    get?: never;
     post: operations["addresses_roll_back"];
+  };
+  "/api/v1/namespaces/{namespace}/alert-rules": {
+    put: operations["alerts_replace"];
+    patch: operations["alerts_change"];
+  };
+  "/api/v1/namespaces/{namespace}/alert-rules/file": {
+    get: operations["alerts_export"];
+  };
+  "/api/v1/namespaces/{namespace}/alert-rules/history": {
+    get: operations["alerts_history"];
+  };
+  "/api/v1/namespaces/{namespace}/alert-rules/rollback": {
+    post: operations["alerts_roll_back"];
+  };
+  "/api/v1/namespaces/{namespace}/alerts": {
+    get: operations["alerts"];
   };
   "/api/v1/namespaces/{namespace}/instances": {
     get: operations["instances"];
@@ -30,10 +48,19 @@ export interface paths {
   "/api/v1/namespaces/{namespace}/overview": {
     get: operations["overview"];
   };
+  "/api/v1/namespaces/{namespace}/services/{service}/explain": {
+    get: operations["explain"];
+  };
+  "/api/v1/namespaces/{namespace}/services/{service}/impact": {
+    get: operations["impact"];
+  };
   "/api/v1/namespaces/{namespace}/services/{service}/rules": {
     get: operations["rules"];
     put: operations["rules_replace"];
     patch: operations["rules_change"];
+  };
+  "/api/v1/namespaces/{namespace}/services/{service}/rules/backtest": {
+    post: operations["backtest"];
   };
   "/api/v1/namespaces/{namespace}/services/{service}/rules/file": {
     get: operations["rules_export"];
@@ -41,12 +68,23 @@ export interface paths {
   "/api/v1/namespaces/{namespace}/services/{service}/rules/history": {
     get: operations["rules_history"];
   };
+  "/api/v1/namespaces/{namespace}/services/{service}/rules/promote": {
+    post: operations["promote"];
+  };
   "/api/v1/namespaces/{namespace}/services/{service}/rules/rollback": {
-    get?: never;
     post: operations["rules_roll_back"];
+  };
+  "/api/v1/namespaces/{namespace}/services/{service}/rules/suggest": {
+    get: operations["suggest"];
   };
   "/api/v1/namespaces/{namespace}/services/{service}/traffic": {
     get: operations["traffic"];
+  };
+  "/api/v1/namespaces/{namespace}/silences": {
+    post: operations["silence"];
+  };
+  "/api/v1/namespaces/{namespace}/silences/{id}": {
+    delete: operations["end_silence"];
   };
   "/api/v1/namespaces/{namespace}/topology": {
     get: operations["topology"];
@@ -59,7 +97,6 @@ export interface paths {
     post: operations["create_token"];
   };
   "/api/v1/tokens/{id}": {
-    get?: never;
     delete: operations["revoke_token"];
   };
 }
@@ -70,11 +107,40 @@ export interface components {
       names: components["schemas"]["NamedAddresses"][];
       revision: number;
     };
+    AlertDestination: {
+      kind: string;
+      name: string;
+    };
+    AlertRule: {
+      built_in: boolean;
+      changed: boolean;
+      error?: string | null;
+      id: string;
+      rule: Record<string, unknown>;
+      severity?: string | null;
+    };
+    Alerts: {
+      destinations: components["schemas"]["AlertDestination"][];
+      incidents: components["schemas"]["Incident"][];
+      past_silences: components["schemas"]["Silence"][];
+      revision: number;
+      rules: components["schemas"]["AlertRule"][];
+      silences: components["schemas"]["Silence"][];
+    };
+    Backtest: components["schemas"]["Refused"] & {
+      from?: number | null;
+      requests: number;
+      rules: components["schemas"]["Trial"][];
+      step_ms: number;
+      until?: number | null;
+    };
+    Base: "store" | "none";
     BreakerStates: {
       closed: number;
       half_open: number;
       open: number;
     };
+    Cause: "idle" | "network" | "route" | "overflow" | "key" | "in_flight" | "failures" | "arrivals" | "slow" | "fleet" | "restarts" | "overlap" | "refused_then";
     Change: {
       after?: unknown;
       before?: unknown;
@@ -96,9 +162,39 @@ export interface components {
       times: number[];
       totals: components["schemas"]["Figures"];
     };
+    Delivery: {
+      attempts: number;
+      destination: string;
+      due: number;
+      error?: string | null;
+      fingerprint: string;
+      sent: number;
+    };
+    Dependent: {
+      depth: number;
+      name: string;
+      via: string;
+    };
+    Draft: {
+      base?: components["schemas"]["Base"] | null;
+      file?: string | null;
+      remove?: string[];
+      set?: {
+        [key: string]: unknown;
+      };
+    };
     Edited: {
       changes: components["schemas"]["Change"][];
       revision: number;
+    };
+    Effect: "refuses" | "would_refuse" | "admits" | "overridden" | "counts" | "watches" | "spares" | "names";
+    Explanation: {
+      caller: string;
+      route: string;
+      rule?: string | null;
+      rules: components["schemas"]["Meeting"][];
+      status?: number | null;
+      verdict: string;
     };
     Figures: {
       cancelled: number;
@@ -120,6 +216,15 @@ export interface components {
       file: string;
       revision: number;
     };
+    Finding: {
+      active: boolean;
+      caller?: string | null;
+      kind: string;
+      route?: string | null;
+      rule: string;
+      since: number;
+      summary: string;
+    };
     Grant: {
       author: string;
       created: number;
@@ -129,6 +234,24 @@ export interface components {
       until?: number | null;
     };
     Health: "down" | "failing" | "refusing" | "ok" | "idle";
+    Impact: {
+      callers: components["schemas"]["User"][];
+      dependents: components["schemas"]["Dependent"][];
+      unused: components["schemas"]["Unused"][];
+    };
+    Incident: {
+      announced: boolean;
+      change?: components["schemas"]["RuleChange"] | null;
+      deliveries: components["schemas"]["Delivery"][];
+      findings: components["schemas"]["Finding"][];
+      id: string;
+      namespace: string;
+      resolved?: number | null;
+      service?: string | null;
+      severity: string;
+      silenced: boolean;
+      started: number;
+    };
     Instance: {
       address?: string | null;
       capabilities: string[];
@@ -178,14 +301,32 @@ export interface components {
       rates: number[];
       rest: boolean;
     };
+    Meeting: {
+      effect: components["schemas"]["Effect"];
+      kind: string;
+      mode: string;
+      rule: string;
+      text: string;
+    };
     NamedAddresses: {
       addresses: string[];
       error?: string | null;
       name: string;
     };
+    NewSilence: {
+      lasts: string;
+      note?: string | null;
+      rule?: string | null;
+      service?: string | null;
+    };
     NewToken: {
       name: string;
       role: components["schemas"]["Role"];
+    };
+    OutageReport: {
+      id: string;
+      resolved?: number | null;
+      sent: number;
     };
     Overview: {
       range: components["schemas"]["Range"];
@@ -216,9 +357,19 @@ export interface components {
       status: number;
       title: string;
     };
+    Promotion: {
+      base_revision: number;
+      dry_run?: boolean | null;
+      note?: string | null;
+      rules?: string[] | null;
+    };
     Range: {
       from: number;
       until: number;
+    };
+    Refused: {
+      refused_max: number;
+      refused_min: number;
     };
     Replacement: {
       base_revision: number;
@@ -280,10 +431,41 @@ export interface components {
       store_error?: string | null;
       version: string;
     };
+    Share: components["schemas"]["Refused"] & {
+      name: string;
+      requests: number;
+    };
+    Silence: {
+      author: string;
+      ended_by?: string | null;
+      from: number;
+      id: string;
+      namespace: string;
+      note: string;
+      rule?: string | null;
+      service?: string | null;
+      until: number;
+    };
     Spark: {
       failed: number[];
       rate: number[];
       refused: number[];
+    };
+    Spell: components["schemas"]["Refused"] & {
+      at: number;
+    };
+    Suggested: components["schemas"]["Suggestions"] & {
+      revision: number;
+    };
+    Suggestion: {
+      evidence: string;
+      id: string;
+      rule: unknown;
+    };
+    Suggestions: {
+      file: string;
+      notes: string[];
+      rules: components["schemas"]["Suggestion"][];
     };
     Summary: components["schemas"]["Figures"] & {
       alerts: number;
@@ -293,6 +475,10 @@ export interface components {
       recent: components["schemas"]["Figures"];
       service: string;
       spark: components["schemas"]["Spark"];
+    };
+    TestResult: {
+      destination: string;
+      error?: string | null;
     };
     Topology: {
       edges: components["schemas"]["TopologyEdge"][];
@@ -315,8 +501,38 @@ export interface components {
       namespace?: string | null;
       service?: string | null;
     };
+    Trial: components["schemas"]["Refused"] & {
+      callers: components["schemas"]["Share"][];
+      kind: string;
+      mode: string;
+      refused_worst: number;
+      requests: number;
+      routes: components["schemas"]["Share"][];
+      rule: string;
+      times: components["schemas"]["Spell"][];
+      unknowns: components["schemas"]["Unknown"][];
+    };
+    Unknown: {
+      cause: components["schemas"]["Cause"];
+      text: string;
+    };
+    Unused: {
+      kind: components["schemas"]["UnusedKind"];
+      last_seen?: number | null;
+      name: string;
+      rule?: string | null;
+    };
+    UnusedKind: "route" | "whitelist_entry" | "rule";
+    User: {
+      caller: string;
+      inferred: boolean;
+      last_seen: number;
+      requests: number;
+      routes: string[];
+    };
     Vitals: {
       console: string;
+      outage?: components["schemas"]["OutageReport"] | null;
       store_is_away: boolean;
     };
   };
@@ -328,6 +544,15 @@ export interface components {
 }
 export type $defs = Record<string, never>;
 export interface operations {
+  test_alerts: {
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["TestResult"][];
+        };
+      };
+    };
+  };
   health: {
     responses: {
       200: {
@@ -442,6 +667,111 @@ export interface operations {
       };
     };
   };
+  alerts_replace: {
+    parameters: {
+      path: {
+        namespace: string;
+      };
+    };
+    requestBody: {
+      content: {
+        "application/json": components["schemas"]["Replacement"];
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Edited"];
+        };
+      };
+    };
+  };
+  alerts_change: {
+    parameters: {
+      path: {
+        namespace: string;
+      };
+    };
+    requestBody: {
+      content: {
+        "application/json": components["schemas"]["Patch"];
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Edited"];
+        };
+      };
+    };
+  };
+  alerts_export: {
+    parameters: {
+      query?: {
+        revision?: number;
+      };
+      path: {
+        namespace: string;
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["File"];
+        };
+      };
+    };
+  };
+  alerts_history: {
+    parameters: {
+      query?: {
+        last?: number;
+      };
+      path: {
+        namespace: string;
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Revision"][];
+        };
+      };
+    };
+  };
+  alerts_roll_back: {
+    parameters: {
+      path: {
+        namespace: string;
+      };
+    };
+    requestBody: {
+      content: {
+        "application/json": components["schemas"]["Rollback"];
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Edited"];
+        };
+      };
+    };
+  };
+  alerts: {
+    parameters: {
+      path: {
+        namespace: string;
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Alerts"];
+        };
+      };
+    };
+  };
   instances: {
     parameters: {
       query?: {
@@ -517,6 +847,48 @@ export interface operations {
       };
     };
   };
+  explain: {
+    parameters: {
+      query: {
+        verb?: string;
+        path: string;
+        caller?: string;
+        address?: string;
+      };
+      path: {
+        namespace: string;
+        service: string;
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Explanation"];
+        };
+      };
+    };
+  };
+  impact: {
+    parameters: {
+      query?: {
+        since?: string;
+        from?: string;
+        until?: string;
+        route?: string;
+      };
+      path: {
+        namespace: string;
+        service: string;
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Impact"];
+        };
+      };
+    };
+  };
   rules: {
     parameters: {
       query?: {
@@ -577,6 +949,31 @@ export interface operations {
       };
     };
   };
+  backtest: {
+    parameters: {
+      query?: {
+        since?: string;
+        from?: string;
+        until?: string;
+      };
+      path: {
+        namespace: string;
+        service: string;
+      };
+    };
+    requestBody: {
+      content: {
+        "application/json": components["schemas"]["Draft"];
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Backtest"];
+        };
+      };
+    };
+  };
   rules_export: {
     parameters: {
       query?: {
@@ -613,6 +1010,26 @@ export interface operations {
       };
     };
   };
+  promote: {
+    parameters: {
+      path: {
+        namespace: string;
+        service: string;
+      };
+    };
+    requestBody: {
+      content: {
+        "application/json": components["schemas"]["Promotion"];
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Edited"];
+        };
+      };
+    };
+  };
   rules_roll_back: {
     parameters: {
       path: {
@@ -629,6 +1046,27 @@ export interface operations {
       200: {
         content: {
           "application/json": components["schemas"]["Edited"];
+        };
+      };
+    };
+  };
+  suggest: {
+    parameters: {
+      query?: {
+        since?: string;
+        from?: string;
+        until?: string;
+        headroom?: string;
+      };
+      path: {
+        namespace: string;
+        service: string;
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Suggested"];
         };
       };
     };
@@ -655,6 +1093,40 @@ export interface operations {
       200: {
         content: {
           "application/json": components["schemas"]["Charts"];
+        };
+      };
+    };
+  };
+  silence: {
+    parameters: {
+      path: {
+        namespace: string;
+      };
+    };
+    requestBody: {
+      content: {
+        "application/json": components["schemas"]["NewSilence"];
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Silence"];
+        };
+      };
+    };
+  };
+  end_silence: {
+    parameters: {
+      path: {
+        namespace: string;
+        id: string;
+      };
+    };
+    responses: {
+      200: {
+        content: {
+          "application/json": components["schemas"]["Silence"];
         };
       };
     };

@@ -5,7 +5,7 @@ import type { paths } from "./schema";
 type Answer<Operation> = Operation extends { responses: { 200: { content: { "application/json": infer T } } } }
   ? T
   : never;
-type Got<Path extends keyof paths> = Answer<paths[Path]["get"]>;
+type Got<Path extends keyof paths> = paths[Path] extends { get: infer Operation } ? Answer<Operation> : never;
 type InNamespace = typeof NAMESPACE;
 type InService = typeof SERVICE;
 

@@ -64,6 +64,7 @@ export function Chart({ label, picture, marks = [], pick, zooms = true, children
       <div class={pick ? "plot picks" : "plot"} ref={host} />
       {marks
         .filter(({ time }) => time >= from && width > 0)
+        .toSorted((a, b) => a.time - b.time)
         .map((mark) => (
           <Link
             key={mark.label}

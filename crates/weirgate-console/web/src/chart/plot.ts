@@ -101,7 +101,8 @@ export function createPlot(host: HTMLElement, { picture, isDark, onPoint, onZoom
       y: false,
       points: { show: false },
       sync: { key: "time", filters: { pub: (type) => type === "mousemove" || type === "mouseleave" } },
-      drag: { x: true, y: false, setScale: false, dist: SHORTEST_DRAG },
+      // Left alone, uPlot swallows a click if the pointer has moved by one pixel.
+      drag: { x: true, y: false, setScale: false, dist: SHORTEST_DRAG, click: () => {} },
     },
     scales: {
       x: { range: () => [picture().from, picture().until] },

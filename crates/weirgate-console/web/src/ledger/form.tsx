@@ -83,7 +83,7 @@ export function Inputs({ specs, texts, onChange, mistake }: Props): JSX.Element 
               {...control}
               value={texts[name] ?? ""}
               lines={shape === "body" ? 2 : undefined}
-              error={spec === wrong ? mistake?.message : undefined}
+              error={spec === wrong ? mistake?.detail : undefined}
             />
           ),
         ];

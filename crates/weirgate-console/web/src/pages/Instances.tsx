@@ -3,7 +3,7 @@ import { Link } from "wouter-preact";
 import { api, NAMESPACE } from "../api/client";
 import { useLive, useSession } from "../api/queries";
 import type { Instance, InstanceEvent } from "../api/types";
-import { counted, moment, NONE, span } from "../format";
+import { byName, counted, moment, NONE, span } from "../format";
 import { serviceLink, useParam } from "../location";
 import { Page } from "../shell/Page";
 import { Dialog } from "../ui/Dialog";
@@ -75,8 +75,8 @@ export function Instances({ service }: { service?: string }): JSX.Element {
   const events = useLive(["events", past], readEvents, undefined, view === "history");
   const isShown = (instance: Instance): boolean =>
     (!chosen || instance.service === chosen) && isWanted(search, instance);
-  const services = [...new Set(instances.data?.map((instance) => instance.service))].sort();
-  const shown = instances.data?.filter(isShown);
+  const services = [...new Set(instances.data?.map((instance) => instance.service))].sort(byName);
+  const shown = instances.data?.filter(isShown).sort((a, b) => byName(a.service, b.service));
   const detail = instances.data?.find(({ id }) => id === opened);
 
   const identity = <T,>(of: (row: T) => Instance): Column<T>[] => [

@@ -32,7 +32,7 @@ export function App(): JSX.Element | null {
   if (!data) return null;
   return (
     <SessionContext.Provider value={{ ...data, namespace }}>
-      <div class="shell" key={namespace}>
+      <div class={error || data.store_error ? "shell stale" : "shell"} key={namespace}>
         <a class="skip button" href="#page">
           Skip to the page
         </a>
@@ -40,7 +40,7 @@ export function App(): JSX.Element | null {
         <main id="page" tabIndex={-1}>
           {data.store_error && (
             <Notice tone="bad">
-              <b>The store is away.</b> Nodes keep their last rules and queue their counts. {data.store_error}
+              <b>The store is away.</b> Nodes keep their last rules and queue their counts.
             </Notice>
           )}
           <Pages key={path} />

@@ -1,6 +1,6 @@
 import type { ComponentChildren, JSX } from "preact";
 import { useState } from "preact/hooks";
-import { count } from "../format";
+import { byName, count } from "../format";
 import { useParam } from "../location";
 
 export interface Column<T> {
@@ -22,13 +22,11 @@ interface Props<T> {
   page?: number;
 }
 
-const collator = new Intl.Collator("en", { numeric: true });
-
 function sorted<T>(rows: readonly T[], order: Column<T>["order"], sign: number): readonly T[] {
   if (!order) return rows;
   return rows.toSorted((first, second) => {
     const [a, b] = [order(first), order(second)];
-    return sign * (typeof a === "string" ? collator.compare(a, String(b)) : Number(b) - a);
+    return sign * (typeof a === "string" ? byName(a, String(b)) : Number(b) - a);
   });
 }
 

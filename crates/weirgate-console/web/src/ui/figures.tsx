@@ -58,7 +58,7 @@ export function figureColumns<T extends Figures>(): Column<T>[] {
   ];
 }
 
-/** A small bar for a part of a whole. */
-export function Bar({ share }: { share: number }): JSX.Element {
-  return <i class="share" style={{ "--share": `${100 * share}%` }} />;
+/** A small bar for a part of a whole. It goes on faintly to `most`. */
+export function Bar({ share, most = share }: { share: number; most?: number }): JSX.Element {
+  return <i class="share" style={{ "--share": `${100 * share}%`, "--most": `${100 * most}%` }} />;
 }

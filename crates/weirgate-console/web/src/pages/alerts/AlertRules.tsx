@@ -13,7 +13,7 @@ import { Icon } from "../../ui/Icon";
 import { Field, Select } from "../../ui/inputs";
 import { Badge, Card } from "../../ui/parts";
 import { type Column, Table } from "../../ui/Table";
-import { SEVERITY } from "./Firing";
+import { severityTone } from "./Firing";
 import { describe, KINDS, specsOf } from "./kinds";
 
 export function AlertRules({ rules, revision }: Alerts): JSX.Element {
@@ -42,7 +42,7 @@ export function AlertRules({ rules, revision }: Alerts): JSX.Element {
       kind: "text",
       cell: (row) => (row.error ? <span class="bad">{row.error}</span> : describe(fieldsOf(row.rule))),
     },
-    { title: "Severity", cell: ({ severity }) => severity && <Badge tone={SEVERITY[severity]}>{severity}</Badge> },
+    { title: "Severity", cell: ({ severity }) => severity && <Badge tone={severityTone(severity)}>{severity}</Badge> },
     {
       title: "Mode",
       cell: ({ rule }) => {

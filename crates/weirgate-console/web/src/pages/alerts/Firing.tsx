@@ -9,24 +9,24 @@ import { Ago, Notice, type Tone } from "../../ui/parts";
 
 const SHOWN = 3;
 
-export const SEVERITY: Record<Incident["severity"], Tone> = { critical: "bad", warning: "warn", info: "info" };
+export const severityTone = (severity: string): Tone =>
+  severity === "critical" ? "bad" : severity === "info" ? "info" : "warn";
 
 export const headline = ({ findings }: Incident): string =>
   (findings.find((finding) => finding.active) ?? findings[0])?.summary ?? "";
 
 /** The open incidents of a service, or of the namespace. */
 export function Firing({ service }: { service?: string }): JSX.Element | null {
-  const order = Object.keys(SEVERITY);
-  const open = (useAlerts().data?.incidents ?? [])
-    .filter((each) => each.resolved == null && !each.silenced && (!service || each.service === service))
-    .toSorted((a, b) => order.indexOf(a.severity) - order.indexOf(b.severity));
+  const open = (useAlerts().data?.incidents ?? []).filter(
+    (each) => each.resolved == null && !each.silenced && (!service || each.service === service),
+  );
   if (open.length === 0) return null;
   return (
     <section class="firing" aria-label="Firing alerts">
       {open.slice(0, SHOWN).map((incident) => (
         <Notice
           key={incident.id}
-          tone={SEVERITY[incident.severity]}
+          tone={severityTone(incident.severity)}
           tools={
             <Link
               class="button small"
@@ -40,7 +40,7 @@ export function Firing({ service }: { service?: string }): JSX.Element | null {
           {!service && <b>{incident.service ?? "Store"}: </b>}
           {headline(incident)}{" "}
           <span class="hint">
-            <Ago time={incident.started} />
+            · began <Ago time={incident.started} />
           </span>
         </Notice>
       ))}

@@ -8,7 +8,7 @@ import { link, serviceLink } from "../../location";
 import { Ago, Badge, Card, Dot, Empty, Notice } from "../../ui/parts";
 import { type Column, Table } from "../../ui/Table";
 import { canRestrain, Restrain, RestrainButton } from "../rules/Restrain";
-import { headline, SEVERITY } from "./Firing";
+import { headline, severityTone } from "./Firing";
 import { NewSilence } from "./Silences";
 
 const MARGIN = 10 * MINUTE;
@@ -26,6 +26,7 @@ function chartsOf({ service, started, resolved }: Incident): string {
 
 function Deliveries({ incident }: { incident: Incident }): JSX.Element {
   if (!incident.announced) return <Badge>{incident.silenced ? "silenced" : "not sent"}</Badge>;
+  if (incident.deliveries.length === 0) return <Badge>no destination</Badge>;
   return (
     <div class="wrap">
       {incident.deliveries.map(({ destination, sent, attempts, error }) => (
@@ -47,7 +48,7 @@ const PAST: Column<Incident>[] = [
     order: (row) => row.service ?? "",
     cell: (row) => (
       <div class="row">
-        <Dot tone={SEVERITY[row.severity]} label={row.severity} />
+        <Dot tone={severityTone(row.severity)} label={row.severity} />
         <Link href={chartsOf(row)}>{row.service ?? "Store"}</Link>
       </div>
     ),
@@ -97,10 +98,10 @@ function Open({ incident }: { incident: Incident }): JSX.Element {
   const [isSilencing, setSilencing] = useState(false);
   const isAdmin = useIsAdmin();
   return (
-    <article class={`incident ${SEVERITY[severity]}`}>
+    <article class={`incident ${severityTone(severity)}`}>
       <div class="wrap">
         <h3>{service ?? "Store"}</h3>
-        <Badge tone={SEVERITY[severity]}>{severity}</Badge>
+        <Badge tone={severityTone(severity)}>{severity}</Badge>
         <span class="hint">
           started <Ago time={started} />
         </span>

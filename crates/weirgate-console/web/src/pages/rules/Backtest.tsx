@@ -10,7 +10,7 @@ import { OUTCOME_COLORS } from "../../chart/colors";
 import type { Picture } from "../../chart/plot";
 import { count, counted, figure, percent, span } from "../../format";
 import { Bar } from "../../ui/figures";
-import { Failure, Notice, RouteName } from "../../ui/parts";
+import { Failure, RouteName } from "../../ui/parts";
 
 type Tried = Backtest["rules"][number];
 type Refused = Pick<Tried, "refused_min" | "refused_max">;
@@ -51,7 +51,7 @@ export function BacktestPanel({ backtest: { query, mistake }, only, brief }: Pro
   const { data } = query;
   const tried = data?.rules.find(({ rule }) => rule === only);
   let body: ComponentChildren;
-  if (mistake) body = <p class="muted">Nothing to try yet: {mistake.message}</p>;
+  if (mistake) body = <p class="muted">Nothing to try yet: {mistake.detail}</p>;
   else if (query.error) body = <Failure error={query.error} />;
   else if (!data) body = <p class="muted">Trying it on the history…</p>;
   else if (data.from == null || data.until == null) body = <p class="muted">There is no history to try it on yet.</p>;
@@ -68,20 +68,23 @@ export function BacktestPanel({ backtest: { query, mistake }, only, brief }: Pro
           </strong>
           <span class="hint">
             of {counted(whole.requests, "request")} in {span(data.until - data.from)} of history
-            {share > 0 && `, ${whole.refused_min === whole.refused_max ? "" : "up to "}${percent(share)}`}
+            {share > 0 &&
+              `, ${whole.refused_min === whole.refused_max || share < 0.001 ? "" : "up to "}${percent(share)}`}
             {tried &&
               tried.refused_worst > tried.refused_max &&
               `; ${count(tried.refused_worst)} if they came in bursts`}
           </span>
         </p>
         {tried && !brief && <Detail backtest={data} tried={tried} />}
+        {/* A template can cover more than the route that it was taken from. */}
+        {tried && brief && tried.routes.length > 1 && <Parts title="On which routes" parts={tried.routes} />}
         {!tried && <Parts title="By rule" parts={data.rules.map((row) => ({ ...row, name: row.rule }))} />}
         {(tried ? [tried] : data.rules).flatMap(({ rule, unknowns }) =>
           unknowns.map(({ text }) => (
-            <Notice key={rule + text} tone="info">
-              {!tried && <b>{rule}: </b>}
+            <p key={rule + text} class="hint sentence">
               {text}
-            </Notice>
+              {tried ? "." : ` (${rule}).`}
+            </p>
           )),
         )}
       </>
@@ -145,7 +148,7 @@ function Parts({
           </span>
           <span>{amount(part)}</span>
           <span class="hint">of {count(part.requests)}</span>
-          <Bar share={part.refused_max / (part.requests || 1)} />
+          <Bar share={part.refused_min / (part.requests || 1)} most={part.refused_max / (part.requests || 1)} />
         </div>
       ))}
       {refused.length > PARTS_SHOWN && <span class="hint">and {refused.length - PARTS_SHOWN} more</span>}

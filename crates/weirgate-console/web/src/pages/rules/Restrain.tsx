@@ -106,7 +106,7 @@ function Form({ service, target, onClose, rules, traffic }: Props & { rules: Rul
   const { state } = useEdit(ledger, rules.revision, `${id} is in force`, onClose);
   const backtest = useBacktest(service, { set: { [id]: rule } }, "1h");
   const problem = (field: string): string | undefined =>
-    backtest.mistake?.field === field ? backtest.mistake.message : undefined;
+    backtest.mistake?.field === field ? backtest.mistake.detail : undefined;
   const action = {
     label: `${KINDS[kind]} for ${LASTS.find(([value]) => value === lasts)?.[1]}`,
     danger: kind !== "limit",

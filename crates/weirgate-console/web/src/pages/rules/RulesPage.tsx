@@ -1,7 +1,8 @@
 import type { JSX } from "preact";
-import { useRef, useState } from "preact/hooks";
+import { useEffect, useRef, useState } from "preact/hooks";
 import { Link } from "wouter-preact";
 import { useOverview } from "../../api/queries";
+import { byName } from "../../format";
 import { link, useParam } from "../../location";
 import { RECENT } from "../../range";
 import { Page } from "../../shell/Page";
@@ -15,13 +16,15 @@ import { ServiceRules } from "./ServiceRules";
 export function RulesPage(): JSX.Element {
   const overview = useOverview(RECENT);
   const [search, setSearch] = useState("");
-  const names = (overview.data?.services ?? []).toSorted((a, b) =>
-    a.service.localeCompare(b.service, "en", { numeric: true }),
-  );
+  const names = (overview.data?.services ?? []).toSorted((a, b) => byName(a.service, b.service));
   // It opens with the service that is worst then, and stays there.
   const worst = useRef<string>();
   worst.current ??= overview.data?.services[0]?.service;
   const [service] = useParam("service", worst.current);
+  const { isSuccess } = overview;
+  useEffect(() => {
+    if (isSuccess) document.querySelector(".master [aria-current=true]")?.scrollIntoView({ block: "nearest" });
+  }, [isSuccess]);
   return (
     <Page title="Rules" ranged>
       <Loaded query={overview}>

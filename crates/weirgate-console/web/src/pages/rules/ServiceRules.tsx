@@ -92,7 +92,11 @@ export function ServiceRules({ service }: { service: string }): JSX.Element {
         return (
           <>
             <Rollout {...rules} />
-            <Card title="Rules" hint={rules.rules.length > 0 && "With what each refused in the range"} tools={tools}>
+            <Card
+              title={`Rules of ${service}`}
+              hint={rules.rules.length > 0 && "With what each refused in the range"}
+              tools={tools}
+            >
               {rules.rules.length > 0 ? (
                 <Table id="rules" columns={[...COLUMNS, actions]} rows={rules.rules} rowKey={(row) => row.id} />
               ) : (

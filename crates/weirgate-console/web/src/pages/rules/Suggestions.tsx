@@ -9,7 +9,7 @@ import { counted } from "../../format";
 import { text } from "../../ledger/form";
 import { serviceLink, useParam } from "../../location";
 import { Select } from "../../ui/inputs";
-import { Card, Empty, Failure, Loaded, Notice } from "../../ui/parts";
+import { Card, Empty, Failure, Loaded } from "../../ui/parts";
 import { type Column, Table } from "../../ui/Table";
 import { Summary } from "./ServiceRules";
 
@@ -42,11 +42,17 @@ export function Suggestions({ service }: { service: string }): JSX.Element {
         {({ revision, rules, notes }) => (
           <>
             <Offer key={revision} {...{ service, revision, rules }} />
-            {notes.map((note) => (
-              <Notice key={note} tone="info">
-                {note}
-              </Notice>
-            ))}
+            {notes.length > 0 && (
+              <Card title="Left out">
+                <div class="inset muted">
+                  {notes.map((note) => (
+                    <p key={note} class="sentence">
+                      {note}.
+                    </p>
+                  ))}
+                </div>
+              </Card>
+            )}
           </>
         )}
       </Loaded>

@@ -109,12 +109,13 @@ export function Outcomes(props: Props): JSX.Element {
   const drawn = useMemo(() => {
     const names = (Object.keys(OUTCOME_COLORS) as Outcome[]).filter((name) => traffic.totals[name] > 0);
     const lines = names.map((name) => ({ name, color: OUTCOME_COLORS[name], values: traffic.outcomes[name] ?? [] }));
-    return picture(traffic, lines, rate);
+    // Failures lie on the axis, where a few of them do not outline all the rest in red.
+    return picture(traffic, lines.toReversed(), rate);
   }, [traffic]);
   return (
     <Card title="By outcome" hint="Requests a second">
       <Chart label="By outcome" picture={drawn} marks={marks(props)}>
-        <Keys lines={drawn.lines} value={(name) => count(traffic.totals[name as Outcome])} />
+        <Keys lines={drawn.lines.toReversed()} value={(name) => count(traffic.totals[name as Outcome])} />
       </Chart>
     </Card>
   );

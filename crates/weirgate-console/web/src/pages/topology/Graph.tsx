@@ -13,6 +13,8 @@ interface Props {
   nodes: TopologyNode[];
   edges: TopologyEdge[];
   selected: string;
+  /** The node that all the others lead to or from. */
+  focus: string;
   /** The nodes that a search found. The others are dimmed. */
   found: Set<string> | undefined;
   onSelect: (name: string) => void;
@@ -24,14 +26,14 @@ const TONES: Tone[] = ["good", "bad", "refused", "muted"];
 /** What a node is, under its name. */
 export function caption({ kind, instances, foreign, namespace }: TopologyNode): string {
   if (kind !== "service")
-    return { "address-book": "address book", client: "nameless client", external: "external host" }[kind];
+    return { "address-book": "address book", client: "nameless client", external: "external host" }[kind] ?? kind;
   return `${counted(instances ?? 0, "instance")}${foreign ? ` in ${namespace}` : ""}`;
 }
 
 const cut = (text: string, most: number): string =>
   text.length > most ? `${text.slice(0, most - 6)}…${text.slice(-5)}` : text;
 
-export function Graph({ nodes, edges, selected, found, onSelect }: Props): JSX.Element {
+export function Graph({ nodes, edges, selected, focus, found, onSelect }: Props): JSX.Element {
   // The figures change every few seconds. Only another shape is laid out again.
   const shape = JSON.stringify([nodes.map((node) => node.name), edges.map((edge) => [edge.caller, edge.callee])]);
   const layout = useMemo(() => arrange(...(JSON.parse(shape) as [string[], Call[]])), [shape]);
@@ -76,7 +78,7 @@ export function Graph({ nodes, edges, selected, found, onSelect }: Props): JSX.E
     if (svg.current) select(svg.current).call(zooming.scaleBy, factor);
   };
 
-  const lit = hovered || (layout.centres.has(selected) ? selected : "");
+  const lit = hovered || (layout.centres.has(selected) && (layout.isDense || selected !== focus) ? selected : "");
   const isLit = (edge: TopologyEdge): boolean => edge.caller === lit || edge.callee === lit;
   const bright = lit ? new Set([lit, ...edges.filter(isLit).flatMap((edge) => [edge.caller, edge.callee])]) : found;
   const busiest = Math.max(1, ...edges.map((edge) => edge.rate));
@@ -103,17 +105,18 @@ export function Graph({ nodes, edges, selected, found, onSelect }: Props): JSX.E
           ))}
         </defs>
         <g ref={view}>
-          {edges.map((edge, index) => (
-            <path
-              key={`${edge.caller} ${edge.callee}`}
-              class={`edge ${HEALTH[edge.health].tone} ${state(edge)}`}
-              d={layout.edges[index]?.path}
-              stroke-width={1 + 2.2 * Math.sqrt(edge.rate / busiest)}
-              marker-end={
-                !layout.isDense || state(edge) === "lit" ? `url(#arrow-${HEALTH[edge.health].tone})` : undefined
-              }
-            />
-          ))}
+          {edges.map(
+            (edge, index) =>
+              (!layout.isDense || isTroubled(edge) || isLit(edge)) && (
+                <path
+                  key={`${edge.caller} ${edge.callee}`}
+                  class={`edge ${HEALTH[edge.health].tone} ${state(edge)}`}
+                  d={layout.edges[index]?.path}
+                  stroke-width={1 + 2.2 * Math.sqrt(edge.rate / busiest)}
+                  marker-end={`url(#arrow-${HEALTH[edge.health].tone})`}
+                />
+              ),
+          )}
           {nodes.map((node) => (
             <Node
               key={node.name}
@@ -124,7 +127,7 @@ export function Graph({ nodes, edges, selected, found, onSelect }: Props): JSX.E
           ))}
           {edges.map(
             (edge, index) =>
-              (!layout.isDense || state(edge) === "lit") && (
+              !layout.isDense && (
                 <Label
                   key={`${edge.caller} ${edge.callee}`}
                   edge={edge}
@@ -135,6 +138,7 @@ export function Graph({ nodes, edges, selected, found, onSelect }: Props): JSX.E
           )}
         </g>
       </svg>
+      {layout.isDense && <p class="hint">Only edges in trouble are drawn. Point at a node to see all of its own.</p>}
       <div class="zooms">
         <button type="button" aria-label="Closer" title="Closer" onClick={() => scaleBy(1.4)}>
           <Icon name="plus" />

@@ -3,7 +3,7 @@ import { Link } from "wouter-preact";
 import { api, NAMESPACE } from "../../api/client";
 import { rangeQuery, useLive, useSession } from "../../api/queries";
 import type { Topology, TopologyEdge, TopologyNode } from "../../api/types";
-import { counted, latency, percent, rate } from "../../format";
+import { byName, counted, latency, percent, rate } from "../../format";
 import { serviceLink, setParams, useParam } from "../../location";
 import { refreshMs, useRange } from "../../range";
 import { Page } from "../../shell/Page";
@@ -57,10 +57,9 @@ export function TopologyPage(): JSX.Element {
 function View(all: Topology): JSX.Element {
   const [search, setSearch] = useParam("search");
   const [show, setShow] = useParam("show", "all");
-  const [depth, setDepth] = useParam("depth", "2");
+  const [depth, setDepth] = useParam("depth", "1");
   const [selected, select] = useParam("node");
   const [focus] = useParam("focus");
-  const byName = (a: string, b: string): number => a.localeCompare(b, "en", { numeric: true });
   const wanted = focus
     ? around(all.edges, focus, Number(depth) || Number.POSITIVE_INFINITY)
     : all.edges.filter((edge) => show !== "trouble" || isTroubled(edge));
@@ -104,7 +103,7 @@ function View(all: Topology): JSX.Element {
           {nodes.length > 0 ? (
             <Graph
               key={focus + depth + show}
-              {...{ nodes, edges, selected }}
+              {...{ nodes, edges, selected, focus }}
               found={search.trim() ? new Set(hits) : undefined}
               onSelect={(name) => select(name === selected ? "" : name)}
             />

@@ -14,13 +14,13 @@ interface Size {
 export type Call = [caller: string, callee: string];
 
 export interface Layout extends Size {
-  /** Whether nodes are single lines, and edges bare until one of their ends is chosen. */
+  /** Whether nodes are single lines, and edges have no labels. */
   isDense: boolean;
   node: Size;
   /** The middle of each node. */
   centres: Map<string, Point>;
   /** In the order of the calls. */
-  edges: { path: string; label: Point }[];
+  edges: { path: string; label?: Point }[];
 }
 
 /** Beyond these, a layered drawing is slow to make and too small to read. */
@@ -117,7 +117,7 @@ function packed(names: string[], calls: Call[]): Layout {
       { x: from.x + CHIP.width / 2, y: from.y },
       { x: to.x - CHIP.width / 2, y: to.y },
     ]);
-    return { path, label: { x: (from.x + to.x) / 2, y: (from.y + to.y) / 2 } };
+    return { path };
   });
   const width = place(names.length - 1).x + CHIP.width / 2;
   return { isDense: true, node: CHIP, width, height: rows * CHIP_PITCH.y, centres, edges };
