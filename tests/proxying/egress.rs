@@ -6,7 +6,7 @@ use weirgate_testkit::{process::Signal, wait::until};
 
 use crate::{
     line::Line,
-    rig::{App, GET, OK, Rig},
+    rig::{App, GET, OK, PROBE, Rig, metric, say_ok},
 };
 
 fn rig() -> (Rig, Line) {
@@ -48,6 +48,39 @@ fn another_host_gets_no_token_and_nothing_of_this_hop() {
     assert_eq!(names, ["host", "via"]);
     app.send(OK);
     egress.response().assert(200, "ok");
+}
+
+#[test]
+fn spelling_and_expect_pass_as_on_the_main_port() {
+    let ((_rig, mut egress), host) = (rig(), App::new());
+    let fields = "SOAPAction: go\r\nExpect: 100-continue\r\nContent-Length: 2";
+    egress.send(format!("POST / HTTP/1.1\r\nHost: {}\r\n{fields}\r\n\r\n", host.address()));
+    let mut app = host.accept();
+    assert!(app.head().fields.contains(&("SOAPAction".into(), "go".into())));
+    app.send("HTTP/1.1 100 Continue\r\n\r\n");
+    assert_eq!(egress.response().status(), 100);
+    egress.send("hi");
+    assert_eq!(app.take(2), b"hi");
+    app.send("HTTP/1.1 200 Fine\r\nX-AuthCode: 7\r\nContent-Length: 0\r\n\r\n");
+    let response = egress.response();
+    assert!(response.first_line == "HTTP/1.1 200 Fine" && response.fields.contains(&("X-AuthCode".into(), "7".into())));
+}
+
+#[test]
+fn a_post_goes_to_another_instance_when_one_refuses_the_connection() {
+    let (rig, mut egress) = rig();
+    let upstream = App::new().serve(say_ok);
+    let [living, dead] =
+        [(); 2].map(|()| rig.state.sidecar(&upstream, &["--service", "payments", "--heartbeat-ttl", "5m"]));
+    let post = "POST / HTTP/1.1\r\nHost: default.payments.weirgate\r\nContent-Length: 2\r\n\r\nhi";
+    until("both instances to be in use", || {
+        egress.ask(post);
+        [&living, &dead].iter().all(|instance| metric(instance, "connections") > 0).then_some(())
+    });
+    drop(dead);
+    // By the end of a round trip, the sidecar has seen its pooled connection close.
+    rig.refusal(PROBE);
+    (0..10).for_each(|_| egress.ask(post).assert(200, "ok"));
 }
 
 #[test]

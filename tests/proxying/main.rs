@@ -3,6 +3,7 @@
 mod differential;
 mod egress;
 mod foreign;
+mod framing;
 mod heads;
 mod http2;
 mod life;

@@ -78,10 +78,14 @@ fn a_written_post_or_a_half_answered_get_is_never_sent_twice() {
 #[test]
 fn a_connection_that_was_signed_in_serves_nobody_else() {
     let rig = Rig::new(&[]);
-    let (mut client, mut app, _) = rig.begin("GET / HTTP/1.1\r\nHost: shop\r\nAuthorization: Negotiate abc\r\n\r\n");
-    app.send(OK);
-    client.response().assert(200, "ok");
-    assert!(app.has_ended());
+    for offer in ["", "Connection: Upgrade\r\nUpgrade: websocket\r\n"] {
+        let request = format!("GET / HTTP/1.1\r\nHost: shop\r\nAuthorization: Negotiate abc\r\n{offer}\r\n");
+        let (mut client, mut app, _) = rig.begin(request);
+        app.send(OK);
+        client.response().assert(200, "ok");
+        app.stream().set_read_timeout(Some(std::time::Duration::from_secs(20))).unwrap();
+        assert!(app.has_ended());
+    }
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::{ffi::OsString, net::SocketAddr, num::NonZeroUsize, path::PathBuf, time::Duration};
 
+use clap::builder::BoolishValueParser;
 use ipnet::IpNet;
 use tracing::level_filters::LevelFilter;
 use weirgate_core::quantity;
@@ -47,10 +48,10 @@ pub(super) struct Policy {
     #[arg(long, value_name = "FILE", env = "WEIRGATE_RULES")]
     pub(super) rules: Option<PathBuf>,
     /// Believe the forwarding headers from these addresses
-    #[arg(long, value_name = "CIDR", env = "WEIRGATE_TRUSTED_PROXY", value_delimiter = ',', value_parser = values::network)]
+    #[arg(long, value_name = "CIDR", env = "WEIRGATE_TRUSTED_PROXY", value_delimiter = ',', value_parser = weirgate_core::addresses::network)]
     pub(super) trusted_proxy: Vec<IpNet>,
     /// Let requests pass while no rules are known, rather than answer 503
-    #[arg(long, env = "WEIRGATE_FAIL_OPEN", value_parser = values::switch)]
+    #[arg(long, env = "WEIRGATE_FAIL_OPEN", value_parser = BoolishValueParser::new())]
     pub(super) fail_open: bool,
 }
 
@@ -119,7 +120,7 @@ pub(super) struct Instance {
     #[arg(long, value_name = "NAME", env = "WEIRGATE_REGION")]
     pub(super) region: Option<String>,
     /// A label, such as zone=west
-    #[arg(long, value_name = "KEY=VALUE", env = "WEIRGATE_LABEL", value_delimiter = ',', value_parser = values::label)]
+    #[arg(long, value_name = "KEY=VALUE", env = "WEIRGATE_LABEL", value_delimiter = ',', value_parser = crate::arguments::label)]
     pub(super) label: Vec<(String, String)>,
     /// Something that this instance can do
     #[arg(long, value_name = "NAME", env = "WEIRGATE_CAPABILITY", value_delimiter = ',')]
@@ -182,6 +183,6 @@ pub(super) struct Log {
     #[arg(long, value_name = "LEVEL", env = "WEIRGATE_LOG_LEVEL", default_value = "info", value_parser = values::level)]
     pub(super) log_level: LevelFilter,
     /// Log every request
-    #[arg(long, env = "WEIRGATE_ACCESS_LOG", value_parser = values::switch)]
+    #[arg(long, env = "WEIRGATE_ACCESS_LOG", value_parser = BoolishValueParser::new())]
     pub(super) access_log: bool,
 }

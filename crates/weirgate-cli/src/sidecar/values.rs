@@ -1,14 +1,13 @@
 //! The sidecar's flag values, as people type them.
 
 use std::{
-    net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs},
+    net::{Ipv4Addr, SocketAddr, ToSocketAddrs},
     num::NonZeroUsize,
     str::FromStr,
     time::Duration,
 };
 
 use anyhow::{Context, Result, bail, ensure};
-use ipnet::IpNet;
 use tracing::level_filters::LevelFilter;
 use weirgate_core::quantity;
 use weirgate_sidecar::Timeouts;
@@ -39,31 +38,11 @@ pub(crate) fn private_address(text: &str) -> Result<SocketAddr> {
     address(text, Ipv4Addr::LOCALHOST)
 }
 
-pub(super) fn network(text: &str) -> Result<IpNet> {
-    let text = text.trim();
-    let network = text.parse().ok().or_else(|| text.parse::<IpAddr>().ok().map(IpNet::from));
-    network.context("write an address or a range, such as 10.0.0.0/8")
-}
-
-pub(super) fn label(text: &str) -> Result<(String, String)> {
-    let pair = text.split_once('=').filter(|(key, _)| !key.trim().is_empty());
-    let (key, value) = pair.context("write KEY=VALUE, such as zone=west")?;
-    Ok((key.trim().into(), value.trim().into()))
-}
-
 pub(super) fn path(text: &str) -> Result<String> {
     let text = text.trim();
     let is_plain = text.bytes().all(|byte| byte.is_ascii_graphic() && !b"<>`\"#".contains(&byte));
     ensure!(is_plain && !text.contains("://"), "write a path on the upstream, such as /healthz");
     Ok(format!("/{}", text.strip_prefix('/').unwrap_or(text)))
-}
-
-pub(super) fn switch(text: &str) -> Result<bool> {
-    match text.trim().to_lowercase().as_str() {
-        "true" | "yes" | "on" | "1" => Ok(true),
-        "false" | "no" | "off" | "0" | "" => Ok(false),
-        _ => bail!("write true or false"),
-    }
 }
 
 pub(crate) fn level(text: &str) -> Result<LevelFilter> {

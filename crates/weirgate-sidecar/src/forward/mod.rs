@@ -145,17 +145,19 @@ impl Errand {
     }
 
     /// Gets the app's response. A fault of the client's is answered here, so any that is returned is the app's.
-    pub(crate) async fn run(&mut self, client: &Client, upstream: &Upstream) -> Result<Response<Download>, Fault> {
+    pub(crate) async fn run(&mut self, client: &Rc<Client>, upstream: &Upstream) -> Result<Response<Download>, Fault> {
         let (upload, is_grpc) = (self.upload.take(), self.asked.is_grpc);
         let fault = {
-            let mut patience = Patience::new(&upstream.settings.timeouts, upload.as_deref());
+            let mut patience = Patience::new(&upstream.settings.timeouts, upload.as_deref(), client.alarm.take());
             let mut exchange = pin!(self.exchange(Some(client), upstream));
             let result = poll_fn(|cx| match exchange.as_mut().poll(cx) {
                 // A gRPC stream may rightly be silent for days, and a call brings its own deadline.
                 Poll::Pending if !is_grpc => patience.poll(cx).map(Err),
                 polled => polled,
             });
-            match result.await {
+            let result = result.await;
+            client.alarm.set(patience.alarm);
+            match result {
                 Ok(response) => return Ok(response),
                 Err(fault) => fault,
             }
@@ -174,7 +176,11 @@ impl Errand {
         Ok(explain(&fault, is_grpc))
     }
 
-    async fn exchange(&mut self, client: Option<&Client>, upstream: &Upstream) -> Result<Response<Download>, Fault> {
+    async fn exchange(
+        &mut self,
+        client: Option<&Rc<Client>>,
+        upstream: &Upstream,
+    ) -> Result<Response<Download>, Fault> {
         let mut response = match &mut self.form {
             Form::Http1(outgoing) => upstream.http1.send(outgoing, client).await?,
             Form::Http2(request) => {
@@ -183,7 +189,7 @@ impl Errand {
             Form::Unsendable(cause) => return Err(Fault::Malformed(cause)),
         };
         let translated = download::translate(&mut response, &self.asked);
-        translated.inspect_err(|_| client.into_iter().for_each(Client::forget_response)).map(|()| response)
+        translated.inspect_err(|_| client.into_iter().for_each(|client| client.forget_response())).map(|()| response)
     }
 }
 
@@ -219,15 +225,9 @@ fn last_hop(is_options: bool) -> Response<Download> {
 }
 
 impl<'a> Patience<'a> {
-    fn new(timeouts: &'a Timeouts, upload: Option<&'a Source>) -> Self {
+    fn new(timeouts: &'a Timeouts, upload: Option<&'a Source>, alarm: Alarm) -> Self {
         let began = Instant::now();
-        Self {
-            timeouts,
-            upload,
-            began,
-            next_look: began + timeouts.response.min(timeouts.stall),
-            alarm: Alarm::default(),
-        }
+        Self { timeouts, upload, began, next_look: began + timeouts.response.min(timeouts.stall), alarm }
     }
 
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Fault> {

@@ -12,11 +12,12 @@ use bytes::Bytes;
 use http_body::{Body, Frame, SizeHint};
 use tokio::{
     task::{JoinHandle, spawn_local},
-    time::{Instant, Sleep, sleep, timeout_at},
+    time::{Instant, Sleep},
 };
 
 use super::head::is_reserved;
 use crate::{
+    alarm::{sleep, timeout},
     fields,
     message::{Flaw, NextFrame},
     server::{Client, Incoming},
@@ -132,10 +133,10 @@ impl Remainder {
     /// Lets the upload go on after its response, for as long as it moves.
     pub(crate) fn outlive_response(mut self) {
         spawn_local(async move {
-            let stalled = |source: Rc<Source>| source.moved.get() + source.client.stall_timeout();
-            while let Some(due) = self.source.upgrade().map(stalled).filter(|due| *due > Instant::now())
+            let patience = |source: Rc<Source>| source.client.stall_timeout().checked_sub(source.moved.get().elapsed());
+            while let Some(left) = self.source.upgrade().and_then(patience)
                 && let Some(task) = &mut self.task
-                && timeout_at(due, task).await.is_err()
+                && timeout(left, task).await.is_err()
             {}
             drop(self);
         });

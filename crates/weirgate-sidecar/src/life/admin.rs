@@ -36,6 +36,7 @@ pub(super) fn start(config: &Config, node: &Node, inbound: &Server, logs: &Logs)
         upgrades: Vec::new(),
         takes_connect: false,
         access_log: false,
+        has_timers: false,
     };
     let admin = Arc::new(Admin { node: node.clone(), inbound: inbound.crew.clone(), dropped_lines: logs.dropped() });
     Server::start(settings, move || {

@@ -41,7 +41,8 @@ pub fn run(
     logs: &Logs,
     start_node: impl AsyncFnOnce(SocketAddr) -> Result<Node, weirgate::Error>,
 ) -> Result<ExitCode, Error> {
-    let runtime = server::local_runtime()?;
+    crate::alarm::keep_time().map_err(Error::System)?;
+    let runtime = server::local_runtime(true)?;
     let result = runtime.block_on(live(config, logs, start_node));
     runtime.shutdown_background();
     result
@@ -168,18 +169,22 @@ fn plain_settings(config: &Config) -> server::Settings {
         upgrades: Vec::new(),
         takes_connect: false,
         access_log: config.access_log,
+        has_timers: false,
     }
 }
 
 fn start_egress(config: &Config, port: Port, node: &Node) -> Result<(Port, Server), Error> {
     let (address, node, pooling) = (port.address, node.clone(), pooling(config, Protocol::Auto));
-    let server = Server::start(server::Settings { takes_connect: true, ..plain_settings(config) }, move || {
-        let egress = Rc::new(Egress::new(address, node.clone(), pooling));
-        move |client: &Rc<Client>| {
-            let (egress, client) = (egress.clone(), client.clone());
-            service_fn(move |request| egress.clone().answer(client.clone(), request))
-        }
-    })?;
+    let server = Server::start(
+        server::Settings { takes_connect: true, has_timers: true, ..plain_settings(config) },
+        move || {
+            let egress = Rc::new(Egress::new(address, node.clone(), pooling));
+            move |client: &Rc<Client>| {
+                let (egress, client) = (egress.clone(), client.clone());
+                service_fn(move |request| egress.clone().answer(client.clone(), request))
+            }
+        },
+    )?;
     server.accept(port.listener()?);
     tracing::info!("egress on {address}");
     Ok((port, server))

@@ -7,6 +7,7 @@ use socket2::SockRef;
 use tokio::net::{TcpStream, UnixStream};
 
 use super::{Socket, Target, Verifier, keepalive, target::Place};
+use crate::alarm::{sleep, timeout};
 
 /// Opens connections to one target.
 pub(crate) struct Dialer {
@@ -23,7 +24,7 @@ impl Dialer {
 
     /// Gives `step` as long as a connection may take.
     pub(crate) async fn in_time<T>(&self, step: impl Future<Output = T>) -> io::Result<T> {
-        tokio::time::timeout(self.timeout, step).await.map_err(|_| {
+        timeout(self.timeout, step).await.map_err(|_| {
             let cause =
                 format!("no connection within {} (--connect-timeout)", humantime::format_duration(self.timeout));
             io::Error::new(io::ErrorKind::TimedOut, cause)
@@ -50,9 +51,7 @@ impl Dialer {
 async fn connect_unix(path: &Path) -> io::Result<UnixStream> {
     loop {
         match UnixStream::connect(path).await {
-            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {
-                tokio::time::sleep(Duration::from_millis(5)).await
-            }
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => sleep(Duration::from_millis(5)).await,
             result => return result,
         }
     }

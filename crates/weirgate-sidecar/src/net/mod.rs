@@ -1,6 +1,7 @@
 //! Sockets: listening, dialling and TLS.
 
 mod dialer;
+mod pipe;
 mod port;
 mod socket;
 mod target;
@@ -10,6 +11,7 @@ mod wire;
 pub use self::target::Target;
 pub(crate) use self::{
     dialer::Dialer,
+    pipe::Pipe,
     port::Port,
     socket::Socket,
     tls::{Certificate, Verifier},

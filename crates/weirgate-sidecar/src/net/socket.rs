@@ -3,12 +3,13 @@
 use std::{
     cell::RefCell,
     io::{self, IoSlice},
+    os::fd::{AsFd, BorrowedFd},
     pin::Pin,
     task::{Context, Poll, ready},
 };
 
 use tokio::{
-    io::{AsyncRead, AsyncWrite, ReadBuf},
+    io::{AsyncRead, AsyncWrite, Interest, ReadBuf},
     net::{TcpStream, UnixStream},
 };
 use tokio_rustls::TlsStream;
@@ -43,6 +44,51 @@ impl Socket {
             Self::Tls(stream) => Some(stream.get_ref().0),
             Self::Unix(_) => None,
         }
+    }
+
+    /// Whether what the kernel holds is the stream itself.
+    pub(crate) fn is_plain(&self) -> bool {
+        !matches!(self, Self::Tls(_))
+    }
+
+    /// Makes a system call of the caller's own on a plain socket, once that is ready for it.
+    pub(super) fn poll_directly<T>(
+        &self,
+        cx: &mut Context<'_>,
+        interest: Interest,
+        mut call: impl FnMut(BorrowedFd<'_>) -> io::Result<T>,
+    ) -> Poll<io::Result<T>> {
+        macro_rules! on {
+            ($stream:ident) => {{
+                ready!(if interest.is_readable() {
+                    $stream.poll_read_ready(cx)
+                } else {
+                    $stream.poll_write_ready(cx)
+                })?;
+                $stream.try_io(interest, || call($stream.as_fd()))
+            }};
+        }
+        loop {
+            let result = match self {
+                Self::Tcp(stream) => on!(stream),
+                Self::Unix(stream) => on!(stream),
+                Self::Tls(_) => Err(io::ErrorKind::Unsupported.into()),
+            };
+            if !result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
+                return Poll::Ready(result);
+            }
+        }
+    }
+
+    /// Writes what is followed at once by a shutdown, so that both go in one packet.
+    pub(crate) fn poll_write_last(&mut self, cx: &mut Context<'_>, buf: &[u8]) -> Poll<io::Result<usize>> {
+        #[cfg(target_os = "linux")]
+        if let Self::Tcp(_) = self {
+            use rustix::net::{SendFlags, send};
+            let flags = SendFlags::MORE | SendFlags::NOSIGNAL;
+            return self.poll_directly(cx, Interest::WRITABLE, |socket| Ok(send(socket, buf, flags)?));
+        }
+        Pin::new(self).poll_write(cx, buf)
     }
 }
 

@@ -11,7 +11,11 @@ use std::{
 use tokio::time::Instant;
 
 use super::{Crew, Settings};
-use crate::{message::http1::Spelling, net::Wire};
+use crate::{
+    alarm::Alarm,
+    message::http1::Spelling,
+    net::{Pipe, Wire},
+};
 
 const EVICT_IDLE_AFTER: Duration = Duration::from_secs(1);
 const EVICT_STALLED_AFTER: Duration = Duration::from_secs(5);
@@ -35,6 +39,11 @@ pub(crate) struct Client {
     pub(super) unanswered: Cell<bool>,
     /// How the app wrote the head of the latest response.
     pub(super) spelling: Cell<Spelling>,
+    /// Whether a response's bytes may come in a pipe, and the pipe for which the latest frame stands in.
+    pub(crate) takes_pipes: Cell<bool>,
+    pub(crate) piped: Cell<Option<Pipe>>,
+    /// Times the wait for the app. It is kept between requests, so that it need not be set again.
+    pub(crate) alarm: Cell<Alarm>,
     pub(super) upload_broke: Cell<bool>,
     pub(super) ending: Cell<bool>,
     pub(super) tunnel: Cell<Option<Box<Wire>>>,
@@ -57,6 +66,9 @@ impl Client {
             head_began: Some(now).into(),
             unanswered: false.into(),
             spelling: Cell::default(),
+            takes_pipes: false.into(),
+            piped: None.into(),
+            alarm: Cell::default(),
             upload_broke: false.into(),
             ending: false.into(),
             tunnel: None.into(),

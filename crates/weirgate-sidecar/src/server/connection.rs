@@ -16,7 +16,7 @@ use http_body_util::Full;
 use tokio::{
     io::{AsyncWrite, AsyncWriteExt},
     net::TcpStream,
-    time::{Instant, timeout},
+    time::Instant,
 };
 use weirgate::Problem;
 
@@ -26,7 +26,7 @@ use super::{
     http2,
 };
 use crate::{
-    alarm::Alarm,
+    alarm::{Alarm, timeout},
     message::http1::{Framing, Outbox, Spelling},
     net::{Socket, Wire},
 };
@@ -62,9 +62,10 @@ pub(super) async fn serve<S: Site>(stream: TcpStream, client: &Rc<Client>, site:
         drop(alarm);
         return Box::pin(http2::serve(wire, client, site.service(client))).await;
     }
-    let (wire, end) = http1::serve(wire, alarm, client, site.service(client)).await;
+    let (mut wire, end) = http1::serve(wire, alarm, client, site.service(client)).await;
     match end {
-        End::Close if matches!(wire.socket, Socket::Tcp(_)) => {}
+        // A close alone could be a reset, which would discard a response that waits to leave with the shutdown.
+        End::Close if wire.socket.is_plain() => drop(wire.shutdown().await),
         End::Close | End::Linger => Box::pin(linger(wire)).await,
         End::Refuse(problem) => Box::pin(refuse(wire, problem)).await,
         End::Tunnel(app) => Box::pin(tunnel(wire, app, client)).await,
@@ -116,7 +117,9 @@ async fn refuse(wire: Wire, problem: Box<Problem>) {
     let (wire, mut outbox, framing) = (RefCell::new(wire), Outbox::new(), Framing::Length(body.len() as u64));
     outbox.response((head.version, head.status, head.headers), &Spelling::default(), framing, true);
     let mut body = pin!(Full::new(body));
-    if let Ok(Ok(())) = timeout(LINGER_SILENCE, poll_fn(|cx| outbox.poll_send(body.as_mut(), &wire, cx))).await {
+    if let Ok(Ok(())) =
+        timeout(LINGER_SILENCE, poll_fn(|cx| outbox.poll_send(body.as_mut(), &None.into(), &wire, cx))).await
+    {
         let patience = if head.status == StatusCode::REQUEST_TIMEOUT { LINGER_SILENCE } else { LINGER_AT_MOST };
         let _ = timeout(patience, linger(wire.into_inner())).await;
     }

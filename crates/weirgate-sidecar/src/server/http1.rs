@@ -54,6 +54,7 @@ struct Exchange {
 }
 
 pub(super) async fn serve<H: Handler>(wire: Wire, alarm: Alarm, client: &Rc<Client>, mut handler: H) -> (Wire, End) {
+    client.takes_pipes.set(wire.socket.is_plain());
     let line = Line::new(wire, client);
     let mut watch = Watch::new(client, &line, alarm);
     let end = loop {
@@ -83,7 +84,7 @@ pub(super) async fn serve<H: Handler>(wire: Wire, alarm: Alarm, client: &Rc<Clie
 
         let sent = poll_fn(|cx| {
             let body = body.as_mut().as_pin_mut().expect("it was set above");
-            watch.poll_beside(cx, |outbox, cx| outbox.poll_send(body, &line.wire, cx))
+            watch.poll_beside(cx, |outbox, cx| outbox.poll_send(body, &client.piped, &line.wire, cx))
         });
         match sent.await {
             Some(Ok(())) => body.set(None),
@@ -165,6 +166,9 @@ impl Exchange {
             (Version::HTTP_11, false) => drop(headers.insert(CONNECTION, HeaderValue::from_static("close"))),
             (Version::HTTP_10, true) => drop(headers.insert(CONNECTION, HeaderValue::from_static("keep-alive"))),
             _ => {}
+        }
+        if !self.keeps_alive && !switches && !watch.line.is_lent() {
+            watch.outbox.make_last();
         }
         watch.outbox.response((self.version, status, headers), &client.spelling.take(), framing, !self.is_head);
     }

@@ -60,6 +60,8 @@ pub(crate) struct Settings {
     /// Whether an HTTP/1 CONNECT reaches the site.
     pub(crate) takes_connect: bool,
     pub(crate) access_log: bool,
+    /// Whether the site needs timers other than those of [`crate::alarm`].
+    pub(crate) has_timers: bool,
 }
 
 /// What the workers of one server have in common.
@@ -96,7 +98,7 @@ impl Server {
         for (index, inbox) in inboxes.into_iter().enumerate() {
             let (crew, site) = (server.crew.clone(), site.clone());
             let (report, started) = std::sync::mpsc::channel();
-            let work = move || match local_runtime() {
+            let work = move || match local_runtime(crew.settings.has_timers) {
                 Ok(runtime) => {
                     let _ = report.send(Ok(()));
                     runtime.block_on(async { Worker::new(crew, index, site()).obey(inbox).await });
@@ -163,6 +165,10 @@ impl Member {
     }
 }
 
-pub(crate) fn local_runtime() -> Result<tokio::runtime::LocalRuntime, Error> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build_local(Default::default()).map_err(Error::System)
+pub(crate) fn local_runtime(has_timers: bool) -> Result<tokio::runtime::LocalRuntime, Error> {
+    let mut builder = tokio::runtime::Builder::new_current_thread();
+    if has_timers {
+        builder.enable_time();
+    }
+    builder.enable_io().build_local(Default::default()).map_err(Error::System)
 }

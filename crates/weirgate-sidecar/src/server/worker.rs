@@ -20,7 +20,7 @@ use tokio::{
 };
 
 use super::{Client, Crew, Site, connection};
-use crate::logs::Throttle;
+use crate::{alarm::sleep, logs::Throttle};
 
 /// How many connections past the limit are told why they are refused. Any more are just closed.
 const MOST_REFUSING: usize = 128;
@@ -108,7 +108,7 @@ impl<S: Site> Worker<S> {
                         tracing::warn!("cannot accept a connection, so closing idle ones: {error}");
                     }
                     self.crew.members.iter().for_each(|member| member.tell(Order::MakeRoom));
-                    tokio::time::sleep(PAUSE).await;
+                    sleep(PAUSE).await;
                 }
             }
         }

@@ -12,17 +12,18 @@ use std::{
 };
 
 use http::{Response, StatusCode, Version};
-use http_body::SizeHint;
+use http_body::{Frame, SizeHint};
 use tokio::task::{coop::unconstrained, spawn_local};
 
 use super::Settings;
 use crate::{
+    alarm::sleep,
     forward::{Channel, Download, Fault, Flow, Remainder, Upload},
     message::{
         Flaw, NextFrame,
         http1::{Decoder, Framing, Outbox, Setback, Terms, poll_response},
     },
-    net::{Dialer, Wire},
+    net::{Dialer, Pipe, Wire},
     server::Client,
 };
 
@@ -30,6 +31,8 @@ use crate::{
 const SWEEPS: u32 = 4;
 /// An app that closes an idle connection may be waiting for us to do the same.
 const RAREST_SWEEP: Duration = Duration::from_millis(250);
+/// With fewer bytes to go than this, copying them costs less than a pipe.
+const PIPED_FROM: u64 = 32 * 1024;
 
 pub(crate) struct Pool {
     dialer: Arc<Dialer>,
@@ -56,6 +59,8 @@ pub(crate) struct Outgoing {
 pub(crate) struct Reading {
     link: Option<Rc<Link>>,
     decoder: Decoder,
+    /// The client, if the body may go to it through pipes.
+    piped_to: Option<Rc<Client>>,
 }
 
 /// A connection. It goes back to the pool when both its request and its response have ended well.
@@ -86,7 +91,7 @@ impl Pool {
     pub(crate) async fn send(
         self: &Rc<Self>,
         request: &mut Outgoing,
-        client: Option<&Client>,
+        client: Option<&Rc<Client>>,
     ) -> Result<Response<Download>, Fault> {
         let mut pooled = self.claim();
         loop {
@@ -124,7 +129,7 @@ impl Pool {
         let lifetime = self.settings.timeouts.pool;
         let period = RAREST_SWEEP.min(lifetime / SWEEPS);
         while self.is_sweeping.get() {
-            tokio::time::sleep(period).await;
+            sleep(period).await;
             self.swept.update(|swept| swept + period);
             let sweep = || {
                 let mut idle = self.idle.borrow_mut();
@@ -168,7 +173,7 @@ impl Link {
     /// Fails only if the body does.
     fn poll_send(&self, outbox: &mut Outbox, upload: &mut Upload, cx: &mut Context<'_>) -> Poll<Result<(), Flaw>> {
         if self.sending.get() == Sending::UnderWay {
-            self.sending.set(match ready!(outbox.poll_send(Pin::new(upload), &self.wire, cx)) {
+            self.sending.set(match ready!(outbox.poll_send(Pin::new(upload), &None.into(), &self.wire, cx)) {
                 Ok(()) => Sending::Done,
                 Err(Setback::Wire) => Sending::Failed,
                 Err(Setback::Body(flaw)) => return Poll::Ready(Err(flaw)),
@@ -181,7 +186,7 @@ impl Link {
         self: Rc<Self>,
         response: Response<Terms>,
         request: &mut Outgoing,
-        client: Option<&Client>,
+        client: Option<&Rc<Client>>,
     ) -> Response<Download> {
         let (head, Terms { framing, keeps_alive, spelling, .. }) = response.into_parts();
         client.inspect(|client| client.spell(spelling));
@@ -205,7 +210,9 @@ impl Link {
                 Download::whole(bytes, upload)
             }
             None => {
-                let channel = Channel::Http1(Reading { link: Some(self), decoder });
+                let is_plain = self.wire.borrow().socket.is_plain();
+                let piped_to = client.filter(|client| is_plain && client.takes_pipes.get()).cloned();
+                let channel = Channel::Http1(Reading { link: Some(self), decoder, piped_to });
                 Download::Flowing(Flow { channel, upload }.into())
             }
         };
@@ -242,7 +249,24 @@ impl Link {
 impl Reading {
     pub(crate) fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<NextFrame> {
         let Some(link) = &self.link else { return Poll::Ready(None) };
-        let polled = self.decoder.poll_frame(&mut link.wire.borrow_mut(), cx, link.pool.settings.max_header_size);
+        let mut wire = link.wire.borrow_mut();
+        let polled = if let (Decoder::Length(left @ PIPED_FROM..), Some(client)) = (self.decoder, &self.piped_to)
+            && wire.ahead().is_empty()
+            && let Some(mut pipe) = Pipe::get()
+        {
+            let Poll::Ready(count) = pipe.poll_fill(&wire.socket, left, cx) else {
+                pipe.put_back();
+                return Poll::Pending;
+            };
+            let count = count.map_err(Flaw::Io).and_then(|count| (count > 0).then_some(count).ok_or(Flaw::Closed))?;
+            self.decoder = Decoder::new(Framing::Length(left - count as u64));
+            let frame = Frame::data(pipe.stand_in());
+            client.piped.set(Some(pipe));
+            Poll::Ready(Some(Ok(frame)))
+        } else {
+            self.decoder.poll_frame(&mut wire, cx, link.pool.settings.max_header_size)
+        };
+        drop(wire);
         self.link.take_if(|_| self.decoder == Decoder::Done).into_iter().for_each(Link::end_reading);
         polled
     }

@@ -1,7 +1,7 @@
 //! A message on its way out.
 
 use std::{
-    cell::RefCell,
+    cell::{Cell, RefCell},
     io::{self, IoSlice, Write},
     pin::Pin,
     task::{Context, Poll, ready},
@@ -13,7 +13,11 @@ use http_body::Body;
 use tokio::io::AsyncWrite;
 
 use super::{Framing, write::last_chunk};
-use crate::{message::Flaw, net::Wire, upstream::MOST_REPLAYED};
+use crate::{
+    message::Flaw,
+    net::{Pipe, Wire},
+    upstream::MOST_REPLAYED,
+};
 
 const USUAL_SIZE: usize = 1024;
 /// Up to this many bytes, copying pieces together costs less than the kernel's gathering them.
@@ -21,10 +25,11 @@ const COPIED_UP_TO: usize = 8 * 1024;
 
 /// Frames a body, and gathers all that is ready into one write.
 pub(crate) struct Outbox {
-    /// What is to be written is `gathered[sent..]`, then `bulk`, then `after_bulk`.
+    /// What is to be written is `gathered[sent..]`, then `bulk` or `pipe`, then `after_bulk`.
     gathered: Vec<u8>,
     sent: usize,
     bulk: Bytes,
+    pipe: Option<Pipe>,
     after_bulk: &'static [u8],
     /// Of what is still to come. It is `Absent` once the body has ended.
     framing: Framing,
@@ -32,6 +37,8 @@ pub(crate) struct Outbox {
     flaw: Option<Box<Flaw>>,
     /// What has been written is kept, while it is small, so that it can be written again.
     keeps: bool,
+    /// The connection is shut down as soon as this message has been sent.
+    is_last: bool,
     can_rewind: bool,
     is_flushed: bool,
     has_written: bool,
@@ -49,10 +56,12 @@ impl Outbox {
             gathered: Vec::new(),
             sent: 0,
             bulk: Bytes::new(),
+            pipe: None,
             after_bulk: b"",
             framing: Framing::Absent,
             flaw: None,
             keeps: false,
+            is_last: false,
             can_rewind: true,
             is_flushed: true,
             has_written: false,
@@ -78,6 +87,11 @@ impl Outbox {
         is_sent
     }
 
+    /// Promises that the connection will be shut down as soon as the message has been sent.
+    pub(crate) fn make_last(&mut self) {
+        self.is_last = true;
+    }
+
     pub(crate) fn keep(&mut self, keeps: bool) {
         self.keeps = keeps;
     }
@@ -100,16 +114,19 @@ impl Outbox {
     }
 
     /// Sends the head and `body`, which is read no faster than it is written.
+    ///
+    /// A frame that comes with a pipe in `piped` stands in for the pipe's bytes. Only a body with a length may do that.
     pub(crate) fn poll_send<B: Body<Data = Bytes, Error: Into<Flaw>>>(
         &mut self,
         mut body: Pin<&mut B>,
+        piped: &Cell<Option<Pipe>>,
         wire: &RefCell<Wire>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), Setback>> {
         loop {
-            let is_starved = match self.poll_gather(body.as_mut(), cx) {
+            let is_starved = match self.poll_gather(body.as_mut(), piped, cx) {
                 Poll::Ready(Err(flaw)) => {
-                    (self.flaw, self.framing) = (Some(flaw.into()), Framing::Absent);
+                    (self.flaw, self.framing, self.is_last) = (Some(flaw.into()), Framing::Absent, false);
                     false
                 }
                 polled => polled.is_pending(),
@@ -132,6 +149,7 @@ impl Outbox {
             let mut count = ready!(match self.has_bulk() {
                 true => Pin::new(&mut *wire)
                     .poll_write_vectored(cx, &[gathered, &self.bulk, self.after_bulk].map(IoSlice::new)),
+                false if self.is_last && self.framing == Framing::Absent => wire.socket.poll_write_last(cx, gathered),
                 false => Pin::new(&mut *wire).poll_write(cx, gathered),
             })?;
             if count == 0 {
@@ -148,6 +166,11 @@ impl Outbox {
             self.bulk.advance(take(self.bulk.len()));
             self.after_bulk.advance(take(self.after_bulk.len()));
         }
+        while let Some(pipe) = &mut self.pipe {
+            let is_empty = ready!(pipe.poll_drain(&wire.socket, cx))?;
+            self.has_written = true;
+            self.pipe.take_if(|_| is_empty).into_iter().for_each(Pipe::put_back);
+        }
         if !self.can_rewind {
             // A connection that waits holds no buffer.
             (self.gathered, self.sent, self.bulk) = Default::default();
@@ -155,6 +178,10 @@ impl Outbox {
         ready!(Pin::new(wire).poll_flush(cx))?;
         self.is_flushed = true;
         Poll::Ready(Ok(()))
+    }
+
+    fn has_room(&self) -> bool {
+        !self.has_bulk() && self.pipe.is_none() && self.gathered.len() < self.sent + MOST_REPLAYED
     }
 
     fn has_bulk(&self) -> bool {
@@ -165,12 +192,13 @@ impl Outbox {
     fn poll_gather<B: Body<Data = Bytes, Error: Into<Flaw>>>(
         &mut self,
         mut body: Pin<&mut B>,
+        piped: &Cell<Option<Pipe>>,
         cx: &mut Context<'_>,
     ) -> Poll<Result<(), Flaw>> {
-        while self.framing != Framing::Absent && !self.has_bulk() && self.gathered.len() < self.sent + MOST_REPLAYED {
+        while self.framing != Framing::Absent && self.has_room() {
             let frame = if body.is_end_stream() { None } else { ready!(body.as_mut().poll_frame(cx)) };
             match frame.transpose().map_err(Into::into)?.map(http_body::Frame::into_data) {
-                Some(Ok(data)) => self.push(data)?,
+                Some(Ok(data)) => self.push(data, piped.take())?,
                 Some(Err(frame)) => self.end(frame.trailers_ref())?,
                 None => self.end(None)?,
             }
@@ -178,7 +206,7 @@ impl Outbox {
         Poll::Ready(Ok(()))
     }
 
-    fn push(&mut self, data: Bytes) -> Result<(), Flaw> {
+    fn push(&mut self, data: Bytes, pipe: Option<Pipe>) -> Result<(), Flaw> {
         let after: &[u8] = match &mut self.framing {
             _ if data.is_empty() => return Ok(()),
             Framing::Length(left) => {
@@ -193,7 +221,9 @@ impl Outbox {
         };
         self.is_flushed = false;
         let is_kept = self.keeps && self.can_rewind && self.gathered.len() + data.len() <= MOST_REPLAYED;
-        if is_kept || data.len() <= COPIED_UP_TO {
+        if pipe.is_some() {
+            self.pipe = pipe;
+        } else if is_kept || data.len() <= COPIED_UP_TO {
             self.gathered.extend_from_slice(&data);
             self.gathered.extend_from_slice(after);
         } else {
