@@ -1,31 +1,30 @@
-#!/usr/bin/env python3
-"""Measure the sidecar's resident memory under huge bodies and many idle connections. Linux only, on loopback.
-
-    cargo build --profile profiling && benches/sidecar/memory target/profiling/weirgate
-
-Each figure comes from a fresh sidecar with default settings. The exit status is 1 if one is over its bound.
-"""
+"""Resident memory under huge bodies and many idle connections. Each figure is from a fresh sidecar."""
 
 import argparse
 import re
-import resource
 import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import BinaryIO
+
+from rig import prepare
 
 BLOCK = bytes(1 << 20)
+GIGABYTES = 5
+READ_A_SECOND = 250e6
+CONNECTIONS = 10_000
 PEAK_BOUND_MIB = 32
 IDLE_BOUND_KIB = 20
 HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 
 
-def read_head(stream) -> str:
+def read_head(stream: BinaryIO) -> str:
     return b"".join(iter(lambda: stream.readline().replace(b"\r\n", b"\n") or b"\n", b"\n")).decode()
 
 
@@ -39,7 +38,7 @@ def pour(connection: socket.socket, size: int) -> None:
         connection.sendall(memoryview(BLOCK)[: size - start])
 
 
-def drink(stream, size: int, bytes_a_second: float) -> None:
+def drink(stream: BinaryIO, size: int, bytes_a_second: float) -> None:
     """Read `size` bytes no faster than the given rate, which keeps every buffer on the way full."""
     space, began, taken = memoryview(bytearray(len(BLOCK))), time.monotonic(), 0
     while taken < size:
@@ -115,7 +114,7 @@ def sidecar(binary: str, app: int, bytes_a_second: float) -> Iterator[Sidecar]:
                 process.kill()
 
 
-def cost_of_idle(subject: Sidecar, count: int, open_one) -> tuple[float, float]:
+def cost_of_idle(subject: Sidecar, count: int, open_one: Callable[[Sidecar], socket.socket]) -> tuple[float, float]:
     """KiB a connection, once all have been idle for two seconds and at the peak."""
     open_one(subject).close()
     before = subject.kib("VmRSS")
@@ -128,16 +127,9 @@ def cost_of_idle(subject: Sidecar, count: int, open_one) -> tuple[float, float]:
         return (subject.kib("VmRSS") - before) / count, (subject.kib("VmHWM") - before) / count
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("binary")
-    parser.add_argument("--gigabytes", type=float, default=5)
-    parser.add_argument("--megabytes-a-second", type=float, default=250, help="how fast a body's reader reads")
-    parser.add_argument("--connections", type=int, default=10_000)
-    args = parser.parse_args()
-    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    size, rate = int(args.gigabytes * 1e9), args.megabytes_a_second * 1e6
+def main(args: argparse.Namespace) -> None:
+    prepare(is_pinned=False)
+    size, rate = GIGABYTES * 10**9, READ_A_SECOND
     app, within_bounds = start_app(rate), True
 
     for name, up, down in ("upload", size, 0), ("download", 0, size):
@@ -145,16 +137,13 @@ def main() -> None:
             at_rest = subject.kib("VmRSS") / 1024
             subject.exchange(up, down).close()
             peak = subject.kib("VmHWM") / 1024
-        print(f"{args.gigabytes:g} GB {name}: {peak:.1f} MiB at the peak, {at_rest:.1f} MiB before", flush=True)
+        print(f"{GIGABYTES} GB {name}: {peak:.1f} MiB at the peak, {at_rest:.1f} MiB before", flush=True)
         within_bounds &= peak < PEAK_BOUND_MIB
 
     for name, open_one in ("HTTP/1.1", lambda subject: subject.exchange(0, 200)), ("HTTP/2", Sidecar.greet_in_http2):
         with sidecar(args.binary, app, rate) as subject:
-            idle, peak = cost_of_idle(subject, args.connections, open_one)
-        print(f"{args.connections} idle {name} connections: {idle:.1f} KiB each, {peak:.1f} at the peak", flush=True)
+            idle, peak = cost_of_idle(subject, CONNECTIONS, open_one)
+        print(f"{CONNECTIONS} idle {name} connections: {idle:.1f} KiB each, {peak:.1f} at the peak", flush=True)
         within_bounds &= idle <= IDLE_BOUND_KIB
-    sys.exit(0 if within_bounds else 1)
-
-
-if __name__ == "__main__":
-    main()
+    if not within_bounds:
+        sys.exit("a figure is over its bound")
