@@ -10,7 +10,7 @@ use crate::InvalidValue;
 
 /// The target of the access log's events.
 pub(crate) const ACCESS: &str = "weirgate_access";
-const QUEUED_LINES: usize = 16_384;
+const QUEUED_LINES: usize = 8192;
 
 /// How log lines are written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
