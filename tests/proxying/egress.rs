@@ -107,6 +107,7 @@ fn a_call_that_cannot_be_made_says_why() {
         (format!("GET / HTTP/1.1\r\nHost: shop\r\nVia: {circled}"), 508, "leads back"),
         ("GET / HTTP/1.1\r\nHost: default.nobody.weirgate".into(), 503, "no live instance"),
         ("GET / HTTP/1.0".into(), 400, "names no host"),
+        (format!("GET / HTTP/1.1\r\nHost: {}", own.port()), 502, "names no host"),
         ("CONNECT shop HTTP/1.0".into(), 400, "HOST:PORT"),
     ] {
         Line::connect(own).ask(format!("{request}\r\n\r\n")).assert(status, cause);

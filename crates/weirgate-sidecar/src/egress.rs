@@ -191,6 +191,10 @@ impl<B: Body<Data = Bytes> + Unpin> Body for Local<B> {
 }
 
 fn dialer(authority: &str, pooling: upstream::Settings) -> Result<Dialer, BoxError> {
+    // As a flag's value, a port alone would mean loopback.
+    if authority.bytes().all(|byte| byte == b':' || byte.is_ascii_digit()) {
+        return Err(format!("{authority:?} names no host").into());
+    }
     Ok(Dialer { target: format!("http://{authority}").parse()?, tls: None, timeout: pooling.timeouts.connect })
 }
 

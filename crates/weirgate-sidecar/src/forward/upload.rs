@@ -185,7 +185,8 @@ impl Source {
         match (&mut *tape, frame.data_ref()) {
             (Some((chunks, size)), Some(data)) if *size + data.len() <= MOST_REPLAYED => {
                 *size += data.len() + size_of::<Bytes>();
-                chunks.push(data.clone());
+                // A slice would keep all that was read with it.
+                chunks.push(Bytes::copy_from_slice(data));
             }
             _ => *tape = None,
         }
