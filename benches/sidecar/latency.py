@@ -28,7 +28,7 @@ def sample(servers: dict[str, Server], seconds: int, each_second: Callable[[int]
     idle = {name: [server.connect() for _ in range(4)] for name, server in servers.items()}
     waiting: dict[socket.socket, tuple[str, float, float, bytes]] = {}
     samples: dict[str, list[Sample]] = {name: [] for name in names}
-    rate, began, sent = RATE * len(names), time.perf_counter(), 0
+    rate, began, sent, second = RATE * len(names), time.perf_counter(), 0, 0
     while sent < rate * seconds or waiting:
         pause = began + sent / rate - time.perf_counter() if sent < rate * seconds else 1
         for connection in select.select(list(waiting), [], [], max(pause, 0))[0]:
@@ -43,8 +43,9 @@ def sample(servers: dict[str, Server], seconds: int, each_second: Callable[[int]
             else:
                 sys.exit(f"{name} answered {received!r}")
         if pause <= 0:
-            if sent % rate == 0 and not waiting:
-                each_second(sent // rate)
+            if sent >= second * rate and not waiting:
+                each_second(second)
+                second += 1
             name = names[sent % len(names)]
             connection = idle[name].pop() if idle[name] else servers[name].connect()
             waiting[connection] = (name, time.time(), time.perf_counter(), b"")
