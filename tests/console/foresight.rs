@@ -11,7 +11,7 @@ async fn suggested_rules_are_tried_adopted_promoted_and_explained() {
     let site = Site::sqlite();
     let rows = |_| vec![row("GET /list", "web", Outcome::Ok, 200, 5), row("GET /pay", "batch", Outcome::Ok, 10, 5)];
     // Older than the other calls' usual range.
-    site.record("orders", 3600..3800, rows).await;
+    site.record("orders", -3800..-3600, rows).await;
     let (console, rules) = (site.console("a", &[]), format!("{ORDERS}/rules"));
     let (backtest, promote) = (format!("{rules}/backtest"), format!("{rules}/promote"));
 

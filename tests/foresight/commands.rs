@@ -189,6 +189,6 @@ async fn explain_gives_the_route_the_rules_and_the_verdict() {
     assert_eq!(shop.json("rules explain /orders/7 --address 10.1.2.3", "")["caller"], "office");
     let told = shop.json("rules explain GET /orders/../refund --caller web", "");
     assert_eq!((&told["status"], &told["rule"]), (&json!(403), &json!("closed")));
-    assert!(shop.text("rules explain GET /x --rules -", "").contains("it reaches the app"));
+    assert!(shop.text("rules explain GET /x --rules -", "[rules]").contains("it reaches the app"));
     assert!(String::from_utf8(shop.run("rules explain GET orders", "").stderr).unwrap().contains("is not a path"));
 }

@@ -122,6 +122,7 @@ async fn backtest(
     };
     remove.iter().for_each(|id| _ = rules.remove(id.trim()));
     rules.extend(set);
+    let _turn = context.surveys.acquire().await;
     Ok(Json(context.store.foresight(&id).backtest(rules, time(from), Some(time(until))).await?))
 }
 
@@ -139,6 +140,7 @@ async fn suggest(
     let Range { from, until } = span.or_since("2d").frame(context.now())?.range();
     let headroom = headroom.map(|text| text.parse()).transpose();
     let headroom = headroom.map_err(|cause| Problem::bad(format!("headroom {cause}")))?.unwrap_or_default();
+    let _turn = context.surveys.acquire().await;
     let (revision, suggestions) = context.store.foresight(&id).suggest(time(from), Some(time(until)), headroom).await?;
     Ok(Json(Suggested { revision, suggestions }))
 }

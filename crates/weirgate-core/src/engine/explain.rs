@@ -20,6 +20,17 @@ pub(crate) struct Allowance {
     burst: Option<u32>,
 }
 
+/// Shares of an [`Allowance`]'s count. The rest can be held back for light callers while a heavy one is refused.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Fairness {
+    /// What has been admitted when refusals begin.
+    pub(crate) begins: f64,
+    /// And when they go on.
+    pub(crate) goes_on: f64,
+    /// The same while the callers send steadily.
+    pub(crate) steady: f64,
+}
+
 impl Engine {
     /// Gives `each` the place in the order of asking, and the id, of each whitelist that is against a request and each
     /// other rule that is about it. It spends nothing.
@@ -32,10 +43,6 @@ impl Engine {
 }
 
 impl Allowance {
-    /// Of a fair limit with several callers, the share that is always to be had: the rest can be held for light ones.
-    pub(crate) const FAIR_FLOOR: f64 = 0.85;
-    /// The same while its callers send steadily.
-    pub(crate) const STEADY_FAIR_FLOOR: f64 = 0.9;
     /// How far from a fleet limit its nodes' shares can add up to, once they have settled.
     pub(crate) const FLEET_ERROR: f64 = 0.05;
     /// The buckets that those shares take to settle.
@@ -45,6 +52,16 @@ impl Allowance {
         match burst.zip(rate.period.checked_div(rate.count)) {
             Some((count, interval)) => Self { count, memory: interval * count, rate, burst },
             None => Self { count: rate.count, memory: rate.period + rate.period / GROUPS, rate, burst: None },
+        }
+    }
+
+    /// What a fair limit leaves to several callers. A paced one keeps its room within its burst, once that has been
+    /// spent. One that `has_priorities` keeps all that the favoured callers have lately asked for.
+    pub(crate) fn fairness(&self, has_priorities: bool) -> Fairness {
+        let (begins, goes_on) = if self.burst.is_some() { (1.0, 0.25) } else { (0.85, 0.85) };
+        match has_priorities {
+            true => Fairness { begins, goes_on: 0.25, steady: 0.7 },
+            false => Fairness { begins, goes_on, steady: 0.9 },
         }
     }
 

@@ -41,7 +41,7 @@ pub use breaker::BreakerState;
 pub use call::{Call, Caller};
 pub use course::Course;
 pub(crate) use course::Tabs;
-pub(crate) use explain::Allowance;
+pub(crate) use explain::{Allowance, Fairness};
 pub use fleet::Demand;
 use foldhash::HashMap;
 use ipnet::IpNet;

@@ -57,9 +57,9 @@ pub(super) struct Fleet {
     pub(super) nodes: u32,
     /// Those that had any in its window.
     pub(super) crowd: u32,
-    /// The requests that they received, and the most that one did, or 0 if that is not known.
+    /// The requests that they received, and the least and the most that the busiest one can have.
     pub(super) received: u64,
-    pub(super) busiest: u64,
+    pub(super) busiest: (u64, u64),
 }
 
 impl Past {
@@ -85,7 +85,7 @@ impl Past {
             nodes: narrow(*nodes),
             crowd,
             received: block.received(at),
-            busiest: block.busiest().get(at).copied().unwrap_or(0),
+            busiest: block.busiest(at).map_or((0, u64::MAX), |count| (count.start, count.end - 1)),
         }));
         for (track, lane) in block.lanes().filter(|(track, _)| track.side != Side::Rules) {
             if buckets.clone().any(|at| lane.total(at) > 0) {

@@ -176,9 +176,10 @@ impl Subject<'_> {
     }
 
     fn limit(&self, load: &Load, Headroom(percent): Headroom) -> Result<(Value, String), String> {
-        let back = lookback(Allowance::new(Rate { count: 1, period: PERIOD }, None).memory);
+        let allowance = Allowance::new(Rate { count: 1, period: PERIOD }, None);
+        let back = lookback(allowance.memory);
         let peak = span_sums(&load.busiest, back).into_iter().max().unwrap_or(0);
-        let floor = if has_several_callers(&self.members) { Allowance::FAIR_FLOOR } else { 1.0 };
+        let floor = if has_several_callers(&self.members) { allowance.fairness(false).begins } else { 1.0 };
         let count = round_up(
             ((peak as f64 * (1.0 + f64::from(percent) / 100.0).max(1.0 / floor)).ceil() as u64 + 1)
                 .max(FEWEST_REQUESTS),

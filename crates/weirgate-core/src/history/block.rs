@@ -1,7 +1,7 @@
 use std::{collections::BTreeMap, ops::Range, sync::Arc};
 
 use super::{FormatError, Hour, Lane, Record, Side, Track, column, format};
-use crate::traffic::Bucket;
+use crate::traffic::{Bucket, Histogram};
 
 pub(super) const BUCKETS: usize = (Window::SECONDS / Bucket::SECONDS) as usize;
 pub(super) const BUCKETS_A_MINUTE: usize = (60 / Bucket::SECONDS) as usize;
@@ -18,6 +18,7 @@ pub struct Block {
     nodes: Vec<u64>,
     /// The nodes that had traffic at any time. Zero in one node's own block, whose `busiest` is empty.
     crowd: u64,
+    /// For each bucket, the most that one node received, as its bin in a histogram: that takes a fifth of the bits.
     busiest: Vec<u64>,
     lanes: BTreeMap<Track, Lane>,
 }
@@ -69,9 +70,9 @@ impl Block {
         inbound.fold(0, |sum, (_, lane)| sum.saturating_add(lane.total(at)))
     }
 
-    /// For each bucket, the most requests that any one node received. Empty in one node's own block.
-    pub fn busiest(&self) -> &[u64] {
-        &self.busiest
+    /// The most requests that any one node received in a bucket, to an eighth. One node's own block does not keep it.
+    pub fn busiest(&self, at: usize) -> Option<Range<u64>> {
+        self.busiest.get(at).map(|bin| Histogram::bounds((*bin as usize).min(Histogram::BINS - 1)))
     }
 
     /// Each track that had traffic, in order.
@@ -97,7 +98,7 @@ impl Block {
         own.add(record);
         let at = record.bucket.0 as usize % BUCKETS;
         self.busiest.resize(BUCKETS, 0);
-        self.busiest[at] = self.busiest[at].max(own.received(at));
+        self.busiest[at] = self.busiest[at].max(Histogram::bin(own.received(at)) as u64);
         self.nodes[at] += u64::from(std::mem::replace(&mut own.nodes[at], 1) == 0);
         for (track, ..) in &record.rows {
             if let (Some(lane), Some(own)) = (self.lanes.get_mut(track), own.lanes.get(track)) {
@@ -112,11 +113,12 @@ impl Block {
         other.lanes.iter().for_each(|(track, theirs)| self.lanes.entry(track.clone()).or_default().merge(theirs));
     }
 
-    /// The same window with one lane for each side: all that an overview needs, at a fraction of the size.
-    pub fn totals(&self) -> Self {
+    /// The same window with one lane for each side, or for each peer: all that an overview or a topology needs, at a
+    /// fraction of the size.
+    pub fn outline(&self, by_peer: bool) -> Self {
         let (blank, mut totals) = (Arc::from(""), Self::new(self.window));
         for (track, lane) in &self.lanes {
-            totals.lanes.entry(track.reduced(false, false, &blank)).or_default().merge(lane);
+            totals.lanes.entry(track.reduced(false, by_peer, &blank)).or_default().merge(lane);
         }
         totals
     }

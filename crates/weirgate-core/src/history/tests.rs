@@ -61,7 +61,7 @@ fn every_value_reads_back_and_a_changed_one_is_refused() {
         rollup.add(&records, &block);
         let mut totals = Block::new(window);
         records.iter().for_each(|record| totals.add(&Record::decode_totals(&record.encode()).unwrap()));
-        assert_eq!(Block::decode(&block.totals().encode()), Ok(totals));
+        assert_eq!(Block::decode(&block.outline(false).encode()), Ok(totals));
         assert_eq!(Block::decode(&block.encode()).as_ref(), Ok(&block));
         assert_eq!(Block::decode(&own[0].encode()).as_ref(), Ok(&own[0]));
         assert_eq!(Rollup::decode(&rollup.encode()), Ok(rollup));

@@ -44,7 +44,7 @@ impl Priorities {
         Self(self.0.iter().map(|(callers, rank)| (callers.seen_from(home), *rank)).collect())
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 

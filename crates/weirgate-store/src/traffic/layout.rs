@@ -16,8 +16,12 @@ use crate::{
 
 /// The field that holds a block, a rollup or sightings.
 pub(super) const DATA: &str = "data";
-/// The field beside a block or a rollup that holds its totals.
+/// The field beside a rollup, or in an outline, that has one row for each side.
 pub(super) const TOTALS: &str = "totals";
+/// The field in an outline that has one for each peer.
+pub(super) const PEERS: &str = "peers";
+/// For how many seconds after its window an outline is kept. Those of two days would add a fifth to the memory.
+pub(super) const OUTLINE_LIFE: u64 = 3600;
 /// How long a sender's cursor outlasts its last record.
 pub(super) const CURSOR_LIFE: Duration = Duration::from_secs(2 * 86_400);
 
@@ -69,6 +73,10 @@ impl Traffic {
 
     pub(super) fn block_key(&self, window: Window) -> Key {
         self.key(&format!("block:{}", window.span().start))
+    }
+
+    pub(super) fn outline_key(&self, window: Window) -> Key {
+        self.key(&format!("outline:{}", window.span().start))
     }
 
     pub(super) fn instances_key(&self, window: Window) -> Key {

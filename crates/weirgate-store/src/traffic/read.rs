@@ -10,7 +10,7 @@ use weirgate_core::{
 
 use super::{
     Retention, Traffic,
-    layout::{DATA, Head, TOTALS, off_thread, services_key, unreadable},
+    layout::{DATA, Head, OUTLINE_LIFE, PEERS, TOTALS, off_thread, services_key, unreadable},
 };
 use crate::{
     Error, Store,
@@ -68,7 +68,7 @@ impl Traffic {
 
     /// When each route and peer, and each rule, first and last had traffic.
     pub async fn sightings(&self) -> Result<Sightings, Error> {
-        let (_, snapshot) = self.snapshot(|_| vec![Read::All(self.seen_key())]).await?;
+        let (_, snapshot) = self.snapshot(|_, _| vec![Read::All(self.seen_key())]).await?;
         let mut seen = snapshot.value(&self.seen_key(), Sightings::decode)?.unwrap_or_default();
         snapshot.unsealed(Record::decode)?.values().flatten().for_each(|record| seen.add(record));
         Ok(seen)
@@ -86,7 +86,7 @@ impl Traffic {
         let Range { start, end } = range;
         let wanted = move |window: &Window| window.span().start < end && start < window.span().end;
         let windows = move |head: &Head| hours(head, start..end, now).flat_map(Hour::windows).filter(wanted);
-        let reads = |head: &Head| {
+        let reads = |head: &Head, _: &_| {
             // A record that is not sealed yet goes on from its node's own block, or that node would count as two.
             let recent = windows(head).filter(|window| window.span().end + Retention::PER_INSTANCE.as_secs() > now);
             let own = recent.map(|window| Read::All(self.instances_key(window)));
@@ -126,16 +126,29 @@ impl Traffic {
             let kept = humantime::format_duration(Retention::PER_INSTANCE);
             return Err(Error::Invalid(format!("each instance's counts are kept for {kept}; start the range later")));
         }
-        let field = if query.is_for_totals() { TOTALS } else { DATA };
-        let keys = |head: &Head| {
+        let one = |key: Key, field: &str| Read::Fields(key, vec![field.into()]);
+        let outline =
+            (!query.by.name && query.names.is_empty()).then_some(if query.is_for_totals() { TOTALS } else { PEERS });
+        let keys = |head: &Head, read: &BTreeMap<Key, Fields>| {
+            let block = |window: Window| {
+                let (key, Range { start, end }) = (self.outline_key(window), window.span());
+                // A store that was copied has no outlines.
+                let is_missing = start <= now && read.get(&key).is_some_and(Fields::is_empty);
+                match outline.filter(|_| now < end + OUTLINE_LIFE && !is_missing) {
+                    Some(field) => one(key, field),
+                    None => one(self.block_key(window), DATA),
+                }
+            };
             let mut keys = Vec::new();
             for hour in hours(head, range.clone(), now) {
                 let windows = hour.windows().filter(|window| tally.touches(window.span()));
                 if query.is_per_instance() {
                     keys.extend(windows.map(|window| Read::All(self.instances_key(window))));
                 } else {
-                    let blocks = windows.filter(|_| tally.needs_blocks(hour)).map(|window| self.block_key(window));
-                    keys.extend(blocks.chain([self.rollup_key(hour)]).map(|key| Read::Fields(key, vec![field.into()])));
+                    if read.is_empty() {
+                        keys.push(one(self.rollup_key(hour), if query.is_for_totals() { TOTALS } else { DATA }));
+                    }
+                    keys.extend(windows.filter(|_| tally.needs_blocks(hour)).map(block));
                 }
             }
             keys
@@ -153,14 +166,23 @@ impl Traffic {
         .await
     }
 
-    /// Reads the inbox and `reads`, again if a seal moved records from one to the other meanwhile.
-    async fn snapshot(&self, reads: impl Fn(&Head) -> Vec<Read>) -> Result<(Head, Snapshot), Error> {
+    /// Reads the inbox and `reads`, again if a seal moved records from one to the other meanwhile. `reads` is asked a
+    /// second time with what was read, and can add to it.
+    async fn snapshot(
+        &self,
+        reads: impl Fn(&Head, &BTreeMap<Key, Fields>) -> Vec<Read>,
+    ) -> Result<(Head, Snapshot), Error> {
         let mut head = self.head().await?;
         for attempt in 0..10 {
-            let (mut reads, mut hashes) = (reads(&head), BTreeMap::new());
-            reads.push(Read::All(self.inbox_key()));
-            for reads in reads.chunks(KEYS_A_CALL) {
-                hashes.extend(reads.iter().map(|read| read.key().clone()).zip(self.store.backend.read(reads).await?));
+            let mut hashes = BTreeMap::new();
+            for _ in 0..2 {
+                let mut reads = reads(&head, &hashes);
+                reads.push(Read::All(self.inbox_key()));
+                reads.retain(|read| !hashes.contains_key(read.key()));
+                for reads in reads.chunks(KEYS_A_CALL) {
+                    hashes
+                        .extend(reads.iter().map(|read| read.key().clone()).zip(self.store.backend.read(reads).await?));
+                }
             }
             let after = self.head().await?;
             if after.0.get(Head::SEAL) == head.0.get(Head::SEAL) {
@@ -180,13 +202,13 @@ impl Snapshot {
             let key = self.traffic.rollup_key(hour);
             let Some(outline) = self.value(&key, Rollup::decode_windows)? else { continue };
             let windows: Vec<_> = hour.windows().filter(|w| outline.has(*w) && tally.touches(w.span())).collect();
-            let kept = |window: &Window| self.bytes(&self.traffic.block_key(*window)).is_some();
+            let kept = |window: &Window| self.bytes(&self.counts_key(*window)).is_some();
             if !windows.iter().all(kept) {
                 self.value(&key, Rollup::decode)?.inspect(|rollup| tally.add_rollup(rollup));
                 continue;
             }
             for window in windows {
-                let block = self.value(&self.traffic.block_key(window), Block::decode_counts)?;
+                let block = self.value(&self.counts_key(window), Block::decode_counts)?;
                 let mut block = block.unwrap_or_else(|| Block::new(window));
                 unsealed.remove(&window).iter().flatten().for_each(|record| block.add(record));
                 tally.add_block(&block, None);
@@ -241,7 +263,13 @@ impl Snapshot {
 
     fn bytes(&self, key: &Key) -> Option<&[u8]> {
         let fields = self.hashes.get(key)?;
-        fields.get(DATA).or_else(|| fields.get(TOTALS)).map(Vec::as_slice)
+        [DATA, TOTALS, PEERS].into_iter().find_map(|field| fields.get(field)).map(Vec::as_slice)
+    }
+
+    /// That of a window's outline if it was read, or else that of its block.
+    fn counts_key(&self, window: Window) -> Key {
+        let outline = self.traffic.outline_key(window);
+        if self.bytes(&outline).is_some() { outline } else { self.traffic.block_key(window) }
     }
 }
 

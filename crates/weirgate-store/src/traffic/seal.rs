@@ -9,7 +9,9 @@ use weirgate_core::{
 
 use super::{
     Retention, Traffic,
-    layout::{self, CURSOR_LIFE, DATA, Head, TOTALS, numbers, off_thread, services_key, unreadable},
+    layout::{
+        self, CURSOR_LIFE, DATA, Head, OUTLINE_LIFE, PEERS, TOTALS, numbers, off_thread, services_key, unreadable,
+    },
 };
 use crate::{
     Error,
@@ -213,12 +215,16 @@ impl Seal {
             });
         }
         rollup.add(instances.values().flatten(), &block);
+        let outline_key = self.traffic.outline_key(window);
         if gone {
-            self.writes.push(Write::Delete(block_key));
-        } else {
-            let (end, keep) = (window.hour().span().end, self.retention.detail_seconds());
-            self.put(block_key.clone(), DATA, end, keep, || block.encode());
-            self.put(block_key, TOTALS, end, keep, || block.totals().encode());
+            self.writes.extend([block_key, outline_key].map(Write::Delete));
+            return Ok(());
+        }
+        let keep = self.retention.detail_seconds();
+        self.put(block_key, DATA, window.hour().span().end, keep, || block.encode());
+        for (field, by_peer) in [(TOTALS, false), (PEERS, true)] {
+            let outline = || block.outline(by_peer).encode();
+            self.put(outline_key.clone(), field, window.span().end, keep.min(OUTLINE_LIFE), outline);
         }
         Ok(())
     }

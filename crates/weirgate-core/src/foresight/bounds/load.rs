@@ -19,7 +19,7 @@ impl Load {
     pub(in crate::foresight) fn at_most(members: &[Member<'_>], past: &Past) -> Self {
         let mut load = Self::sum(members.iter(), past, u64::saturating_add);
         for (busiest, fleet) in load.busiest.iter_mut().zip(&past.fleet).filter(|_| is_inbound(members)) {
-            *busiest = if fleet.busiest > 0 { fleet.busiest.min(*busiest) } else { *busiest };
+            *busiest = fleet.busiest.1.min(*busiest);
         }
         load
     }
@@ -29,7 +29,7 @@ impl Load {
         let mut load = Self::sum(members.iter().filter(|member| member.doubt.is_none()), past, u64::max);
         for (at, fleet) in past.fleet.iter().enumerate().filter(|_| is_inbound(members)) {
             let others = fleet.received.saturating_sub(load.total[at]);
-            load.busiest[at] = load.busiest[at].max(fleet.busiest.saturating_sub(others)).min(load.total[at]);
+            load.busiest[at] = load.busiest[at].max(fleet.busiest.0.saturating_sub(others)).min(load.total[at]);
         }
         load
     }

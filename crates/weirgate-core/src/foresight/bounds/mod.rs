@@ -50,16 +50,12 @@ pub(super) struct Bounds {
 pub(super) fn bounds(rule: &Rule, members: &[Member<'_>], past: &Past) -> Bounds {
     let is_keyed = |per: &Per| !matches!(per, Per::Node | Per::Caller);
     match &rule.kind {
-        Kind::Limit { rate, burst, per, scope, fair, .. } => {
+        Kind::Limit { rate, burst, per, scope, fair, priority } => {
             let allowance = Allowance::new(*rate, *burst);
             let is_fleet = *scope == Scope::Fleet && past.fleet.iter().any(|fleet| fleet.crowd > 1);
-            let is_fair = *fair && has_several_callers(members);
-            let room = Room {
-                count: allowance.count,
-                memory: allowance.memory,
-                is_fair,
-                fleet: is_fleet.then_some(allowance),
-            };
+            let fair = (*fair && has_several_callers(members)).then(|| allowance.fairness(!priority.is_empty()));
+            let room =
+                Room { count: allowance.count, memory: allowance.memory, fair, fleet: is_fleet.then_some(allowance) };
             let mut bounds = most::bounds(&room, members, past);
             if !bounds.hot.is_empty() {
                 if !is_keyed(per) || rate.count == 0 {
@@ -80,7 +76,7 @@ pub(super) fn bounds(rule: &Rule, members: &[Member<'_>], past: &Past) -> Bounds
             let slowest = latency(members).bins().last().map(|(bin, _)| Histogram::bounds(bin).end);
             // With no answer at all, a request can have taken any time.
             let (count, memory) = slowest.map_or((0, 0), |micros| (*max_in_flight, micros));
-            let room = Room { count, memory: Duration::from_micros(memory), is_fair: false, fleet: None };
+            let room = Room { count, memory: Duration::from_micros(memory), fair: None, fleet: None };
             let mut bounds = most::bounds(&room, members, past);
             if *max_in_flight == 0 {
                 bounds.least = Load::at_least(members, past).total;

@@ -11,12 +11,12 @@ use super::{
     steady::{self, Pace},
 };
 use crate::{
-    engine::Allowance,
+    engine::{Allowance, Fairness},
     foresight::{Cause, Past},
     traffic::Bucket,
 };
 
-/// How much faster than its count shows a steady bucket may have run in part.
+/// How much faster than its count shows a steady bucket may have run in part. A fair limit's margin covers that.
 const UNEVENNESS: f64 = 1.03;
 /// How many standard deviations chance may add.
 const DEVIATIONS: f64 = 3.0;
@@ -26,29 +26,27 @@ const NEGLIGIBLE: f64 = 1e-3;
 pub(super) struct Room {
     pub(super) count: u32,
     pub(super) memory: Duration,
-    /// Whether some of it can be held back for light callers.
-    pub(super) is_fair: bool,
+    /// Set if some can be held back for light callers.
+    pub(super) fair: Option<Fairness>,
     /// The whole limit, if several nodes divide it.
     pub(super) fleet: Option<Allowance>,
 }
 
 pub(super) fn bounds(room: &Room, members: &[Member<'_>], past: &Past) -> Bounds {
     let back = lookback(room.memory);
-    let sure = |count: u32| match room.is_fair {
-        true => (f64::from(count) * Allowance::FAIR_FLOOR).floor().max(count.min(1).into()),
-        false => f64::from(count),
-    };
+    let (begins, goes_on) = room.fair.map_or((1.0, 1.0), |fair| (fair.begins, fair.goes_on));
+    let part = |count: u32, share: f64| (f64::from(count) * share).floor().max(count.min(1).into());
     let peak: f64 = members.iter().map(|member| f64::from(member.trail.peak)).sum();
-    if room.fleet.is_none() && peak * (back + 1) as f64 <= sure(room.count) {
+    if room.fleet.is_none() && peak * (back + 1) as f64 <= part(room.count, begins) {
         return Bounds::default();
     }
     let load = Load::at_most(members, past);
-    let floor = sure(room.fleet.map_or(room.count, |whole| least_share(&whole, &load, past)));
-    let sums = span_sums(&load.busiest, back);
-    let hot: Vec<bool> = sums.iter().map(|sum| *sum as f64 > floor).collect();
-    if !hot.contains(&true) {
+    let count = room.fleet.map_or(room.count, |whole| least_share(&whole, &load, past));
+    let (sums, floor) = (span_sums(&load.busiest, back), part(count, goes_on));
+    if sums.iter().all(|sum| *sum as f64 <= part(count, begins)) {
         return Bounds::default();
     }
+    let hot: Vec<bool> = sums.iter().map(|sum| *sum as f64 > floor).collect();
     let shares: Vec<f64> = peaks_ahead(&sums, back).map(|peak| (1.0 - floor / peak.max(1) as f64).max(0.0)).collect();
     let worst = due(&load, &hot, &shares, |at| shares[at] * load.total[at] as f64);
 
@@ -85,14 +83,14 @@ impl Room {
     /// The share of a steady bucket that is refused, and the part of that which is owed to chance.
     fn steady_share(&self, load: &Load, pace: Pace, past: &Past) -> (f64, f64) {
         let total = load.total[pace.like].max(1) as f64;
-        let mut count = f64::from(self.count) * if self.is_fair { Allowance::STEADY_FAIR_FLOOR } else { 1.0 };
+        let mut count = f64::from(self.count) * self.fair.map_or(1.0, |fair| fair.steady);
         // Refusals are most when as many nodes as can be are as busy as the busiest.
         let mut each = (load.busiest[pace.like] as f64).clamp(1.0, total);
         if self.fleet.is_some() {
             let nodes = f64::from(past.fleet[pace.like].crowd.max(1));
             (count, each) = (count * (1.0 - Allowance::FLEET_ERROR) / nodes, total / nodes);
         }
-        let offered = self.memory.as_secs_f64() / Bucket::SECONDS as f64 * UNEVENNESS;
+        let offered = self.memory.as_secs_f64() / Bucket::SECONDS as f64 * self.fair.map_or(UNEVENNESS, |_| 1.0);
         let lost = |requests: f64| {
             let (all, sure) =
                 (loss(count, requests * offered, pace.clump), (1.0 - count / (requests * offered)).max(0.0));

@@ -7,6 +7,8 @@ use crate::engine::Allowance;
 
 /// The fewest buckets with no jump between them that show steadiness.
 const SHORTEST_RUN: usize = 5;
+/// Among bursts, a few buckets can be alike by chance. A shorter run than this counts only with little else around it.
+const SURE_RUN: usize = 15;
 /// How many buckets on each side the scatter is measured over.
 const NEIGHBOURS: usize = 12;
 /// Requests that come one by one at random have a scatter of 1, and those that come in clumps that of their size.
@@ -19,7 +21,7 @@ const SMALL_CLUMP: f64 = 0.05;
 pub(super) struct Pace {
     /// The bucket whose counts give the rate: its own, unless traffic began or ended within it.
     pub(super) like: usize,
-    /// How many come at once, at most. It is below 1 if they are more even than chance would have them.
+    /// How many come at once, at most.
     pub(super) clump: f64,
 }
 
@@ -33,7 +35,7 @@ pub(super) fn paces(load: &Load, count: u32) -> Vec<Option<Pace>> {
             let near = at.saturating_sub(NEIGHBOURS)..(at + NEIGHBOURS).min(run.len() - 1);
             let scatter = totals.over(&near).max(busiest.over(&near));
             if scatter <= RANDOM_SCATTER.max(f64::from(count) * SMALL_CLUMP) {
-                paces[run.start + at] = Some(Pace { like: run.start + at, clump: (scatter * 1.5).max(0.5) });
+                paces[run.start + at] = Some(Pace { like: run.start + at, clump: (scatter * 1.5).max(1.0) });
             }
         }
     }
@@ -71,7 +73,11 @@ fn runs(load: &Load) -> Vec<Range<usize>> {
     let len = load.total.len();
     let ends = (1..=len).filter(|at| *at == len || jumps(load, *at));
     let runs = ends.scan(0, |start, end| Some(std::mem::replace(start, end)..end));
-    runs.filter(|run| run.len() >= SHORTEST_RUN).collect()
+    let is_alone = |run: &Range<usize>| {
+        let around = &load.total[run.start.saturating_sub(SURE_RUN)..(run.end + SURE_RUN).min(len)];
+        around.iter().filter(|total| **total > 0).count() <= run.len() + 2
+    };
+    runs.filter(|run| run.len() >= SURE_RUN || (run.len() >= SHORTEST_RUN && is_alone(run))).collect()
 }
 
 /// Whether a bucket differs from the one before by more than chance and drift explain.
