@@ -1,31 +1,41 @@
 //! What callers send.
 
-use std::{sync::LazyLock, time::UNIX_EPOCH};
+use std::{
+    sync::{Arc, LazyLock},
+    time::UNIX_EPOCH,
+};
 
-use http::Request;
+use http::{Request, StatusCode};
 use percent_encoding::percent_decode;
 use weirgate_core::{
     Moment, Name, ServiceId,
     discovery::{Claims, Keyring, Secret},
     document::read_file,
-    engine::{Call, Caller, Engine},
+    engine::{Call, Caller, Engine, Verdict},
+    gate::{Gate, Visit},
 };
 
 use crate::{Target, texts};
 
-/// A block on `/a/{*rest}` holds for a path that a plain normaliser puts there.
+/// A block on `/a/{*rest}` holds for a path that a plain normaliser puts there, and the gate's plans agree.
 pub(crate) const PATHS: Target = Target {
     name: "paths",
     seeds: || texts(&["a/b", "b/../%61;x//c", "%2e/A\\b", "b/%2e%2E/a%2fc"]),
     check: |input| {
-        static ENGINE: LazyLock<Engine> = LazyLock::new(|| {
+        static ENGINE: LazyLock<Arc<Engine>> = LazyLock::new(|| {
             let rules = read_file("", b"rules.no = { kind = 'block', route = '/a/{*rest}' }").expect("a rule");
             let engine = Engine::new(Name::default_namespace());
             engine.load(&[&rules], UNIX_EPOCH);
-            engine
+            engine.into()
         });
+        static GATE: LazyLock<Gate> = LazyLock::new(|| Gate::new(Arc::clone(&ENGINE)));
         let request = Request::get([b"/", input].concat()).body(()).ok()?;
-        let passes = ENGINE.admit(&Call::new(&request, Caller::default()), Moment(1)).is_ok();
+        let visit = Visit { call: Call::new(&request, Caller::default()), matched: None, grpc: false, callee: None };
+        let passes = ENGINE.admit(&visit.call, Moment(1)).is_ok();
+        let served = GATE.enter(&visit, Moment(1)).map(|mut passage| {
+            passage.finish(Verdict::Status(StatusCode::OK), true, || Moment(2));
+        });
+        assert_eq!(served.is_ok(), passes, "{}", request.uri());
         let decoded: Vec<u8> = percent_decode(request.uri().path().as_bytes()).collect();
         let mut segments = Vec::new();
         for segment in decoded.split(|byte| b"/\\".contains(byte)) {

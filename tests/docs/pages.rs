@@ -2,6 +2,8 @@
 
 use std::{collections::BTreeSet, fs, path::PathBuf};
 
+use weirgate_core::{document::read_file, rules::Alert};
+
 use crate::{fed, files, help::helps, mistakes_in, printed, weirgate};
 
 fn pages() -> Vec<(PathBuf, String)> {
@@ -33,6 +35,13 @@ fn rules_files_and_address_books_have_no_mistakes() {
         assert!(!texts.is_empty());
         texts.iter().for_each(|text| drop(printed(fed(&mut weirgate([command, "check", "-"]), text))));
     }
+}
+
+#[test]
+fn alerts_have_no_mistakes() {
+    let texts: Vec<_> = blocks(&["toml"]).into_iter().filter(|text| text.contains("[alerts")).collect();
+    assert!(!texts.is_empty());
+    texts.iter().for_each(|text| drop(read_file::<Alert>("", text.as_bytes()).unwrap()));
 }
 
 #[test]
