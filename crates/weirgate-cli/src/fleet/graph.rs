@@ -127,6 +127,7 @@ impl Arrow {
             return format!("last seen {}", self.last_seen);
         }
         let latency = self.p99_ms.map(|p99| format!(", p99 {p99:.1} ms")).unwrap_or_default();
-        format!("{:.2}/s, {:.1}% failed{latency}", self.rate, self.failed as f64 * 100.0 / self.requests as f64)
+        let rate = if self.rate < 0.01 { "under 0.01".to_owned() } else { format!("{:.2}", self.rate) };
+        format!("{rate}/s, {:.1}% failed{latency}", self.failed as f64 * 100.0 / self.requests as f64)
     }
 }
