@@ -32,9 +32,11 @@ pub(crate) const PATHS: Target = Target {
         let request = Request::get([b"/", input].concat()).body(()).ok()?;
         let visit = Visit { call: Call::new(&request, Caller::default()), matched: None, grpc: false, callee: None };
         let passes = ENGINE.admit(&visit.call, Moment(1)).is_ok();
-        let served = GATE.enter(&visit, Moment(1)).map(|mut passage| {
+        let mut passage = None;
+        let served = GATE.enter(&visit, Moment(1), &mut passage);
+        if let Some(passage) = passage.as_mut().filter(|_| served.is_ok()) {
             passage.finish(Verdict::Status(StatusCode::OK), true, || Moment(2));
-        });
+        }
         assert_eq!(served.is_ok(), passes, "{}", request.uri());
         let decoded: Vec<u8> = percent_decode(request.uri().path().as_bytes()).collect();
         let mut segments = Vec::new();
