@@ -205,6 +205,42 @@ scenario("a request is explained, and a service's dependents are listed", async 
   await page.getByRole("table", { name: "unused" }).getByText("refunds").waitFor();
 });
 
+scenario("each kind's form keeps every field", async (page) => {
+  const shared = { route: "GET /a/{id}", mode: "shadow", until: "2099-01-31T18:00:00Z", note: "two\nlines" };
+  const fallback = { status: 203, content_type: "application/json", body: " []\n" };
+  const trips = {
+    failure_rate: "50%",
+    slow_rate: "80%",
+    slower_than: "2s",
+    consecutive_failures: 5,
+    failure_statuses: [429, "5xx"],
+  };
+  const own = {
+    limit: { limit: "400/4s", burst: 20, scope: "node", fair: true, priority: { a: 1, "b-*": -1 } },
+    concurrency: { max_in_flight: 0, per: "header:x-key", callee: "payments" },
+    whitelist: { callers: ["a", "b-*", "10.0.0.0/8", "2001:db8::/32"] },
+    block: { callers: ["unknown"] },
+    breaker: { ...trips, min_requests: 7, window: "90s", open_for: "9s", probes: 2, fallback },
+    degrade: { fallback },
+    route: {},
+  };
+  await setRules(
+    "forms",
+    Object.fromEntries(Object.entries(own).map(([kind, fields]) => [kind, { kind, ...shared, ...fields }])),
+  );
+  const before = await stored("forms");
+  await page.goto("/services/forms/rules");
+  for (const kind of Object.keys(own)) {
+    await button(page, `Edit ${kind}`).click();
+    await button(page, "Save").click();
+    await page.getByRole("dialog").waitFor({ state: "detached" });
+  }
+  assert.deepEqual(
+    (await stored("forms")).map(({ rule }) => rule),
+    before.map(({ rule }) => rule),
+  );
+});
+
 scenario("names stay text", async (page) => {
   const markup = "<img src=x onerror=alert(1)>";
   await setRules("billing", { [markup]: { kind: "block", callers: ["nobody"], note: markup } });

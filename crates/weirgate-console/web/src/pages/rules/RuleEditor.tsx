@@ -3,7 +3,7 @@ import { useState } from "preact/hooks";
 import { useEdit, useLedger } from "../../api/ledger";
 import { useIsAdmin, useTraffic } from "../../api/queries";
 import { fieldsOf, type RuleRow, type Rules, type TrafficLine } from "../../api/types";
-import { Inputs, toFields, toTexts } from "../../ledger/form";
+import { Inputs, type Texts, toFields, toTexts } from "../../ledger/form";
 import { RECENT } from "../../range";
 import { Dialog } from "../../ui/Dialog";
 import { Choice, Field } from "../../ui/inputs";
@@ -25,7 +25,11 @@ export function RuleEditor({ service, rules, row, onClose }: Props): JSX.Element
   const [before] = useState(fieldsOf(row?.rule));
   const [typedId, setId] = useState(row?.id ?? "");
   const [kind, setKind] = useState(Object.hasOwn(KINDS, String(before.kind)) ? (before.kind as Kind) : "limit");
-  const [texts, setTexts] = useState(toTexts(before));
+  const [texts, setTexts] = useState({
+    // A fallback with no fields is one all the same, and an empty form would remove it.
+    ...(JSON.stringify(before.fallback) === "{}" && { "fallback.status": "200" }),
+    ...toTexts(before),
+  } as Texts);
   const traffic = useTraffic(service, RECENT).data;
   const specs = specsOf(kind, texts, { routes: names(traffic?.routes), callers: names(traffic?.callers) });
   const { until, ...fields } = toFields(specs, texts, before);
