@@ -1,6 +1,9 @@
 //! Alerts, from a fault to an inbox.
 
-use std::{sync::atomic::Ordering, time::Duration};
+use std::{
+    sync::atomic::Ordering,
+    time::{Duration, SystemTime},
+};
 
 use http::Method;
 use serde_json::{Value, json};
@@ -9,9 +12,12 @@ use weirgate_core::{
     Name,
     document::{Entry, read_file},
     rules::Alert,
-    traffic::Outcome::{Failed, Limited, Ok},
+    traffic::{
+        Bucket,
+        Outcome::{Failed, Limited, Ok},
+    },
 };
-use weirgate_testkit::{redis::RedisServer, sidecar::Sidecar};
+use weirgate_testkit::{process::Signal, redis::RedisServer, sidecar::Sidecar};
 
 use crate::{
     inbox::{Hook, Mailbox},
@@ -41,7 +47,7 @@ async fn an_outage_is_one_alert_and_one_resolution_with_two_consoles() {
     // The default alerts, with windows short enough for a test.
     let failures = json!({"kind": "failure_rate", "above": "5%", "window": "8s"});
     set(&consoles[0], RULES, json!({"failures": failures, "open-breaker": {"kind": "breaker", "window": "8s"}})).await;
-    let breaker = json!({"kind": "breaker", "route": "/pay", "consecutive_failures": 30, "open_for": "1s"});
+    let breaker = json!({"kind": "breaker", "route": "/pay", "consecutive_failures": 30, "open_for": "200ms"});
     set(&consoles[1], &format!("{ORDERS}/rules"), json!({"trip": breaker})).await;
 
     let orders = site.app(site.node("orders")).await;
@@ -142,17 +148,23 @@ async fn each_kind_names_who_accounts_for_the_change_and_names_stay_text() {
         ("deserted", Vec::new(), Some("silent-caller")),
         ("found", [small(Ok, 8, 10), vec![row("GET /big", "probe", Ok, 1, 10)]].concat(), Some("new-caller")),
     ];
+    // The changes begin where the usual traffic ends, and that stays so for the next five minutes.
+    let now = Bucket::at(SystemTime::now()).0 * Bucket::SECONDS;
+    let (began, window) = (now / 300 * 300 - 300, now % 300 + 288);
     for (service, change, _) in &changes {
-        let rows = |second| [vec![big.clone()], if second < -60 { small(Ok, 8, 10) } else { change.clone() }].concat();
+        let began = if *service == "found" { now - 20 } else { began };
+        let rows =
+            |second| [vec![big.clone()], if second < began { small(Ok, 8, 10) } else { change.clone() }].concat();
         site.record(service, -1800..240, rows).await;
     }
     let file = "[alerts]
-        slow = { kind = 'P99', above = '4 X' }
+        slow = { kind = 'P99', above = '4 X', window = 'W' }
         refusals = { kind = 'refusals', above = '10 %', service = 'Ref*' }
-        surge = { kind = 'rate', above = '5x', for = '0s' }
-        silent-caller = { kind = 'silent-caller', route = 'get /small' }
-        new-caller = { kind = 'new caller', window = '5m', service = 'found, calm' }
-        quiet = { kind = 'rate', below = '60000 per min', service = 'calm', caller = 'batch', mode = 'shadow' }";
+        surge = { kind = 'rate', above = '5x', for = '0s', window = 'W' }
+        silent-caller = { kind = 'silent-caller', route = 'get /small', window = 'W' }
+        new-caller = { kind = 'new caller', service = 'found, calm', window = 'W' }
+        quiet = { kind = 'rate', below = '60000 per min', service = 'calm', caller = 'batch', mode = 'shadow' }"
+        .replace('W', &format!("{window}s"));
     let flags =
         ["--webhook", &hook.url, "--slack", &slack.url, "--smtp", &mailbox.url, "--mail-to", "ops@example.test"];
     let alerts = read_file::<Alert>("alerts", file.as_bytes()).unwrap();
@@ -178,7 +190,7 @@ async fn each_kind_names_who_accounts_for_the_change_and_names_stay_text() {
         );
     }
     assert!(notices.to_string().contains("batch has gone from 2 to "));
-    let shown = console.get(ALERTS).await;
+    let shown = console.once(ALERTS, |alerts| item(&alerts["incidents"], "service", "calm").is_object()).await;
     assert_eq!(item(&shown["incidents"], "service", "calm")["announced"], false);
     assert_eq!(item(&shown["rules"], "id", "quiet")["rule"]["below"], "60000/1m");
     assert!(chats.to_string().contains("&lt;!channel&gt;&amp;") && !chats.to_string().contains('<'));
@@ -189,14 +201,14 @@ async fn each_kind_names_who_accounts_for_the_change_and_names_stay_text() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_silenced_incident_is_shown_and_is_sent_when_the_silence_ends() {
+async fn a_silenced_incident_is_sent_when_the_silence_ends_and_resolved_by_the_next_console() {
     let site = Site::sqlite();
     let hook = Hook::start(0).await;
-    let console = site.console("a", &["--webhook", &hook.url]);
+    let mut console = site.console("a", &["--webhook", &hook.url]);
     let silences = "/namespaces/default/silences";
     assert_eq!(console.send(Method::POST, silences, json!({"rule": "no-instanses", "lasts": "1h"})).await.0, 422);
     let silence = console.ok(Method::POST, silences, json!({"service": "Orders", "lasts": "1h"})).await;
-    set(&console, RULES, json!({"no-instances": {"kind": "instances", "below": 1}})).await;
+    set(&console, RULES, json!({"no-instances": {"kind": "instances", "below": 1, "window": "4s"}})).await;
     let (orders, job) = (site.app(site.node("orders")).await, site.node("job").start().await.unwrap());
     console.once("/namespaces/default/instances", |instances| instances.as_array().unwrap().len() == 3).await;
     job.shutdown().await;
@@ -210,6 +222,12 @@ async fn a_silenced_incident_is_shown_and_is_sent_when_the_silence_ends() {
     let notices = arrival(2, || hook.all()).await;
     assert_eq!(column(&notices, "status"), json!(["test", "firing"]));
     assert_eq!(notices[1]["title"], "[critical] default.orders: no instance is active");
+
+    let _next = site.console("b", &["--webhook", &hook.url]);
+    console.process.signal(Signal::TERM);
+    console.process.exit();
+    let _orders = site.app(site.node("orders")).await;
+    assert_eq!(column(&arrival(3, || hook.all()).await, "status"), json!(["test", "firing", "resolved"]));
 }
 
 #[tokio::test(flavor = "multi_thread")]

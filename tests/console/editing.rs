@@ -54,7 +54,7 @@ async fn an_edit_of_an_old_revision_is_a_conflict() {
     assert_eq!(column(&consoles[0].get(&rules).await["rules"], "id"), column(&won[0].1["changes"], "id"));
 
     redis.run(&["HSET", "weirgate:{default:orders}:rules", "typed", r#"{"kind":"degrade"}"#, "torn", "{"]);
-    assert_eq!(consoles[0].send(Method::PUT, &rules, json!({"base_revision": 1, "file": ""})).await.0, 409);
+    assert_eq!(consoles[0].send(Method::PUT, &rules, json!({"base_revision": 1, "file": "[rules]"})).await.0, 409);
     let shown = consoles[0].get(&rules).await;
     assert!(item(&shown["rules"], "id", "torn")["error"].as_str().unwrap().contains("not JSON"));
     consoles[1].ok(Method::PATCH, &rules, json!({"base_revision": shown["revision"], "remove": ["torn"]})).await;
@@ -64,6 +64,7 @@ async fn an_edit_of_an_old_revision_is_a_conflict() {
 async fn a_mistake_is_named_and_changes_nothing() {
     let site = Site::sqlite();
     let (console, rules, book) = (site.console("a", &[]), format!("{ORDERS}/rules"), "/namespaces/default/addresses");
+    let alerts = "/namespaces/default/alert-rules";
     let set = |set: Value| json!({"base_revision": 0, "set": set});
     let two = json!({"good": {"kind": "block"}, "bad": {"kind": "limit", "limit": "400"}});
     let (status, problem) = console.send(Method::PATCH, &rules, set(two)).await;
@@ -74,6 +75,11 @@ async fn a_mistake_is_named_and_changes_nothing() {
         (Method::PATCH, &rules, json!({"base_revision": 0, "lasts": "30"}), 422, "no unit"),
         (Method::PUT, &rules, json!({"base_revision": 0, "file": "\n[rules.a]\nkind = 'blok'"}), 422, "file:3"),
         (Method::POST, &format!("{rules}/rollback"), json!({"base_revision": 0, "revision": 7}), 422, "no revision 7"),
+        (Method::PUT, &rules, json!({"base_revision": 0, "file": " \n"}), 422, "[rules]"),
+        (Method::PATCH, alerts, set(json!({"a": {"kind": "failure_rate", "above": 5}})), 422, "%"),
+        (Method::PATCH, alerts, set(json!({"a": {"kind": "rate", "above": "5x", "below": "1/s"}})), 422, "of its own"),
+        (Method::PATCH, alerts, set(json!({"a": {"kind": "p99", "abvoe": "1s"}})), 422, "did you mean `above`"),
+        (Method::PATCH, alerts, set(json!({"a": {"kind": "breaker", "service": "shop.cart"}})), 422, "no service"),
         (Method::PATCH, book, set(json!({"a": "10.0.0.0/8", "b": ["10.0.0.0/8"]})), 422, "both a and b"),
         (Method::GET, &format!("{ORDERS}/traffic?caler=web"), Value::Null, 400, "`caler` is not a parameter"),
         (Method::GET, &format!("{ORDERS}/traffic?since=30d&step=4s"), Value::Null, 400, "longer step"),

@@ -105,14 +105,14 @@ impl Site {
         App { node, broken, _server: server }
     }
 
-    /// Writes a service's history for these seconds from now. `rows` gets each bucket's.
-    pub(crate) async fn record(&self, service: &str, seconds: std::ops::Range<i64>, rows: impl Fn(i64) -> Vec<Row>) {
+    /// Writes a service's history for these seconds from now. `rows` gets each bucket's Unix second.
+    pub(crate) async fn record(&self, service: &str, seconds: std::ops::Range<i64>, rows: impl Fn(u64) -> Vec<Row>) {
         let id = ServiceId::parse(service, &Name::default_namespace()).unwrap();
         let (mut outbox, store) = (Outbox::new(id, "recorded", Retention::default()), self.store());
         let now = Bucket::at(SystemTime::now()).0;
         for second in seconds.step_by(4) {
             let bucket = Bucket(now.saturating_add_signed(second / 4));
-            outbox.push(Report { bucket, rows: rows(second), rules: Vec::new() });
+            outbox.push(Report { bucket, rows: rows(bucket.0 * Bucket::SECONDS), rules: Vec::new() });
             if outbox.queued() > 500 {
                 outbox.flush(&store).await.unwrap();
             }

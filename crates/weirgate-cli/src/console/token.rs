@@ -55,8 +55,7 @@ enum Verb {
 
 pub(super) async fn run(args: Args, url: Option<PublicUrl>, place: &Place) -> anyhow::Result<ExitCode> {
     let tokens = Tokens::of(&place.open_store()?);
-    let user = || ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).ok());
-    let author = args.author.or_else(user).unwrap_or_else(|| "unknown".to_owned());
+    let author = crate::arguments::author(args.author.as_deref());
     match args.verb.unwrap_or(Verb::List) {
         Verb::List => list(&tokens.list().await?, args.json)?,
         Verb::Create { name, role } => {

@@ -123,7 +123,10 @@ fn checked(token: &str) -> Result<String, Error> {
 /// Makes a token and saves it, for its owner's eyes alone.
 fn keep_new(path: &Path) -> io::Result<String> {
     let (secret, folder) = (new_secret(), path.parent().unwrap_or(path));
-    fs::create_dir_all(folder)?;
+    let mut folders = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+    folders.recursive(true).create(folder)?;
     let mut file = tempfile::NamedTempFile::new_in(folder)?;
     writeln!(file, "{secret}")?;
     file.persist(path)?;

@@ -138,3 +138,72 @@ impl Case {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use weirgate_core::Name;
+
+    use super::*;
+    use crate::alerts::DEFAULTS;
+
+    /// Judges every 4 seconds by the default alerts. Each phase has its seconds, and the alerts that hold in them.
+    /// Gives each incident's alerts, its first second and its last.
+    fn play(phases: &[(u64, &[&str])]) -> Vec<(String, u64, Option<u64>)> {
+        let service = &ServiceId::parse("orders", &Name::default_namespace()).unwrap();
+        let (mut case, mut now) = (Case::default(), 0);
+        for (seconds, holding) in phases {
+            for _ in 0..seconds / 4 {
+                let finding = |rule: &&str| {
+                    let kind = DEFAULTS[*rule].kind().to_owned();
+                    Finding { rule: (*rule).to_owned(), kind, since: now, active: true, ..Finding::default() }
+                };
+                let found = holding.iter().map(|rule| Suspicion { finding: finding(rule), ..Suspicion::default() });
+                case.advance(&Verdict {
+                    service,
+                    alerts: &DEFAULTS,
+                    found: found.collect(),
+                    silences: &[],
+                    change: None,
+                    now,
+                });
+                now += 4000;
+            }
+        }
+        let told = |incident: Incident| {
+            let rules: Vec<_> = incident.findings.into_iter().map(|finding| finding.rule).collect();
+            (rules.join(" "), incident.started / 1000, incident.resolved.map(|end| end / 1000))
+        };
+        case.incidents.into_iter().map(told).collect()
+    }
+
+    #[test]
+    fn a_fault_that_flaps_is_one_incident() {
+        let flapping = play(&[(8, &["failures"]), (40, &[]), (8, &["failures"]), (120, &[])]);
+        assert_eq!(flapping, [("failures".into(), 0, Some(116))]);
+    }
+
+    #[test]
+    fn a_condition_must_hold_without_a_break() {
+        assert_eq!(play(&[(12, &["no-instances"]), (4, &[]), (12, &["no-instances"]), (4, &[])]), []);
+    }
+
+    #[test]
+    fn lesser_alerts_join_an_incident_and_their_tail_opens_none() {
+        let outage = play(&[(100, &["failures", "refusals"]), (100, &["refusals"]), (200, &[])]);
+        assert_eq!(outage, [("failures refusals".into(), 0, Some(160))]);
+    }
+
+    #[test]
+    fn what_outlasts_an_incident_gets_its_own() {
+        let limited = play(&[(100, &["failures", "refusals"]), (400, &["refusals"])]);
+        assert_eq!(limited, [("failures refusals".into(), 0, Some(160)), ("refusals".into(), 280, None)]);
+    }
+
+    #[test]
+    fn an_open_incident_hides_nothing_worse_or_later() {
+        let worse = play(&[(100, &["refusals"]), (20, &["refusals", "failures"])]);
+        assert_eq!(worse, [("refusals".into(), 60, None), ("failures".into(), 100, None)]);
+        let later = play(&[(400, &["failures"]), (20, &["failures", "no-instances"])]);
+        assert_eq!(later, [("failures".into(), 0, None), ("no-instances".into(), 416, None)]);
+    }
+}

@@ -130,7 +130,7 @@ struct Earlier {
 #[into_params(parameter_in = Query)]
 struct Last {
     /// How many. The default is 20, and 100 are kept.
-    last: Option<u64>,
+    last: Option<u16>,
 }
 
 #[derive(OpenApi)]
@@ -221,6 +221,7 @@ async fn replace<E: Subject>(
     Book(ledger): Book<E>,
     Body(Replacement { base_revision, file, note, dry_run }): Body<Replacement>,
 ) -> Result<Json<Edited>, Problem> {
+    document::refuse_blank::<E>("file", file.as_bytes()).map_err(Problem::invalid)?;
     let entries = document::read_file("file", file.as_bytes()).map_err(Problem::invalid)?;
     apply(&ledger, admin, Terms { base_revision, note, dry_run }, becoming::<E>(entries)).await
 }
@@ -262,7 +263,7 @@ async fn history<E: Subject>(
         note: revision.note,
         changes: changes.into_iter().map(Change::from).collect(),
     };
-    Ok(Json(ledger.steps(last.unwrap_or(20)).await?.into_iter().map(revision).collect()))
+    Ok(Json(ledger.steps(last.map_or(20, u64::from)).await?.into_iter().map(revision).collect()))
 }
 
 fn becoming<E: Entry>(entries: Document<E>) -> impl FnOnce(&mut Document<Value>) -> Result<(), Problem> {
