@@ -159,9 +159,9 @@ async fn each_kind_names_who_accounts_for_the_change_and_names_stay_text() {
     }
     let file = "[alerts]
         slow = { kind = 'P99', above = '4 X', window = 'W' }
-        refusals = { kind = 'refusals', above = '10 %', service = 'Ref*' }
+        refusals = { kind = 'refusals', above = '10 %', service = 'Ref*', route = '/{*all}' }
         surge = { kind = 'rate', above = '5x', for = '0s', window = 'W' }
-        silent-caller = { kind = 'silent-caller', route = 'get /small', window = 'W' }
+        silent-caller = { kind = 'silent-caller', route = 'get /{any}/', caller = 'Bat*', window = 'W' }
         new-caller = { kind = 'new caller', service = 'found, calm', window = 'W' }
         quiet = { kind = 'rate', below = '60000 per min', service = 'calm', caller = 'batch', mode = 'shadow' }"
         .replace('W', &format!("{window}s"));

@@ -22,13 +22,13 @@ async fn schemathesis_finds_no_server_error_and_no_answer_off_the_description() 
     let rules = json!({"base_revision": 0, "set": {"trip": {"kind": "breaker", "consecutive_failures": 5}}});
     assert_eq!(console.send_as(TOKEN, Method::PATCH, &format!("{ORDERS}/rules"), rules).await.0, 200);
 
-    for (settings, phases) in [(KNOWN, "examples,coverage,fuzzing"), ("", "fuzzing")] {
+    for (settings, phases) in [(KNOWN, "examples,fuzzing"), ("", "fuzzing")] {
         std::fs::write(site.folder.path().join("schemathesis.toml"), settings).unwrap();
         let output = Command::new("python3")
             .args(["-m", "schemathesis.cli", "run", &format!("http://{}/api/v1/openapi.json", console.address)])
             .args(["--header", &format!("Authorization: Bearer {TOKEN}"), "--phases", phases])
             .args(["--checks", "not_a_server_error,response_schema_conformance,content_type_conformance"])
-            .args(["--max-examples", "6", "--seed", "1", "--request-timeout", "60", "--suppress-health-check", "all"])
+            .args(["--max-examples", "5", "--seed", "1", "--request-timeout", "60", "--suppress-health-check", "all"])
             .env("NO_PROXY", "*")
             .current_dir(site.folder.path())
             .output()

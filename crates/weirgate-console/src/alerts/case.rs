@@ -11,6 +11,8 @@ use crate::api::RuleChange;
 /// One fault sets off several alerts. What is found within this many milliseconds of an incident's start joins it.
 const ONE_FAULT: u64 = 5 * 60_000;
 const LONGEST_CALM: u64 = 60_000;
+/// How often a finding's latest figures are written.
+const UPDATE: u64 = 30_000;
 const MOST_FINDINGS: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -32,6 +34,8 @@ pub(super) struct Suspicion {
     pub(super) usual: Option<f64>,
     pub(super) incident: Option<String>,
     pub(super) calm_since: Option<u64>,
+    /// When its finding was last written.
+    pub(super) updated: u64,
 }
 
 /// What a case is moved on by.
@@ -73,7 +77,9 @@ impl Case {
             if let Some(new) = found.remove(&old.key()) {
                 if old.incident.is_none() {
                     let finding = Finding { since: old.finding.since, ..new.finding.clone() };
-                    *old = Suspicion { finding, ..new.clone() };
+                    *old = Suspicion { finding, updated: *now, ..new.clone() };
+                } else if *now >= old.updated.max(old.finding.since) + UPDATE {
+                    (old.finding.latest, old.updated) = (Some(new.finding.summary.clone()), *now);
                 }
                 old.calm_since = None;
                 return true;
@@ -90,7 +96,11 @@ impl Case {
             let mut own: Vec<_> =
                 self.suspicions.iter_mut().filter(|own| own.incident.as_ref() == Some(&incident.id)).collect();
             for finding in &mut incident.findings {
-                finding.active = own.iter().any(|own| own.finding == Finding { active: true, ..finding.clone() });
+                let key = |finding: &Finding| (finding.rule.clone(), finding.since, finding.summary.clone());
+                match own.iter().find(|own| key(&own.finding) == key(finding)) {
+                    Some(own) => finding.clone_from(&own.finding),
+                    None => finding.active = false,
+                }
             }
             let is_worst = |own: &&mut Suspicion| {
                 let is_first = incident.findings.iter().take(1).any(|first| first.rule == own.finding.rule);

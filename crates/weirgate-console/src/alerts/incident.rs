@@ -42,6 +42,8 @@ pub(crate) struct Finding {
     pub(crate) rule: String,
     pub(crate) kind: String,
     pub(crate) summary: String,
+    /// The summary of up to half a minute ago, once it has held for that long.
+    pub(crate) latest: Option<String>,
     /// The route that accounts for most of the change.
     pub(crate) route: Option<String>,
     /// The caller that does, on that route.

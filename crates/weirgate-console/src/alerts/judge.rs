@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use weirgate_core::{
     document::Entry,
     quantity::Percent,
-    rules::{Alert, Condition, Level},
+    rules::{Alert, Condition, Level, Template},
     traffic::{Outcome, Series},
 };
 use weirgate_store::registry::{Listing, Status};
@@ -13,7 +13,7 @@ use weirgate_store::registry::{Listing, Status};
 use super::{
     attribution::{Blame, blame, noisy_caller},
     case::Suspicion,
-    evidence::{Evidence, Sum, USUAL_STEP, USUAL_STEPS},
+    evidence::{Evidence, Sum, View},
     incident::Finding,
 };
 use crate::api::refused;
@@ -137,11 +137,17 @@ impl Trial<'_> {
             let rule = rules.get(id).map(Entry::to_value).unwrap_or_default();
             let on = rule["callee"].as_str().map(|callee| format!(" on calls to {callee}")).unwrap_or_default();
             let summary = format!("the breaker {id}{on} is open on {count} of {} nodes", nodes.len());
-            let mut suspicion = self.blamed(
-                summary,
-                blame(usual, recent, None, |sum| sum.counts[Outcome::Failed] + sum.counts[Outcome::Degraded]),
-            );
-            suspicion.finding.route = suspicion.finding.route.or_else(|| rule["route"].as_str().map(str::to_owned));
+            let route = rule["route"].as_str();
+            let template = route.and_then(|route| route.parse::<Template>().ok());
+            // Requests to this service say nothing of a breaker on the calls that it makes.
+            let is_guarded = |route: &str| on.is_empty() && template.as_ref().is_none_or(|own| own.covers_chart(route));
+            let [before, after] = [usual, recent].map(|view| View {
+                seconds: view.seconds,
+                pairs: view.pairs.iter().copied().filter(|pair| is_guarded(pair.0)).collect(),
+            });
+            let lost = |sum: &Sum| sum.counts[Outcome::Failed].saturating_add(sum.counts[Outcome::Degraded]);
+            let mut suspicion = self.blamed(summary, blame(&before, &after, None, lost));
+            suspicion.finding.route = suspicion.finding.route.or_else(|| route.map(str::to_owned));
             (rule["mode"] != "shadow").then(|| Suspicion { subject: id.clone(), ..suspicion })
         };
         open.into_iter().filter_map(suspicion).collect()
@@ -149,11 +155,9 @@ impl Trial<'_> {
 
     fn new_callers(&self) -> Vec<Suspicion> {
         let Evidence { recent, usual, first_seen, start, .. } = &self.evidence;
-        // To a new service, every caller is new.
-        let is_settled = first_seen.values().any(|first| first + USUAL_STEPS * USUAL_STEP <= *start);
         let suspicion = |(caller, sum): (&str, Sum)| {
             let is_held = self.earlier.iter().any(|earlier| earlier.subject == caller && earlier.incident.is_none());
-            let is_new = is_settled && first_seen.get(caller).is_some_and(|first| first >= start);
+            let is_new = first_seen.get(caller).is_some_and(|first| first >= start);
             if !(is_new || is_held) || caller == Series::OVERFLOW || sum.requests() < self.alert.min_requests {
                 return None;
             }
@@ -214,7 +218,8 @@ impl Trial<'_> {
 
     fn found(&self, summary: String, route: Option<String>, caller: Option<String>) -> Suspicion {
         let (rule, kind) = (self.id.to_owned(), self.alert.kind().to_owned());
-        let finding = Finding { rule, kind, summary, route, caller, since: self.evidence.now, active: true };
+        let finding =
+            Finding { rule, kind, summary, route, caller, since: self.evidence.now, active: true, latest: None };
         Suspicion { finding, ..Suspicion::default() }
     }
 }

@@ -191,20 +191,24 @@ impl<'a> Round<'a> {
             let usual = self.usual.get(&(self.namespace.clone(), seconds)).and_then(|(_, flows)| flows.get(name));
             let (recent, usual) = (Flow::view(self.recent[&seconds].get(name), alert), Flow::view(usual, alert));
             let mut first_seen = BTreeMap::<Arc<str>, u64>::new();
+            let mut oldest = u64::MAX;
             if alert.condition == Condition::NewCaller {
                 let known = usual.callers();
                 if recent.callers().keys().any(|caller| !known.contains_key(caller)) {
                     let sightings = store.traffic(id).sightings().await?;
-                    let inbound = sightings.iter().filter(|(track, ..)| track.side == Side::Inbound);
-                    for (track, first, _) in
-                        inbound.filter(|(track, ..)| alert.route.is_none() || alert.covers(&track.name, &track.peer))
-                    {
-                        let earliest = first_seen.entry(track.peer.clone()).or_insert(u64::MAX);
-                        *earliest = (first.0 * Bucket::SECONDS).min(*earliest);
+                    for (track, first, _) in sightings.iter() {
+                        let first = first.0 * Bucket::SECONDS;
+                        oldest = oldest.min(first);
+                        if track.side == Side::Inbound && alert.covers(&track.name, &track.peer) {
+                            let earliest = first_seen.entry(track.peer.clone()).or_insert(first);
+                            *earliest = first.min(*earliest);
+                        }
                     }
                 }
             }
             let (start, now) = (self.end - seconds, self.context.now());
+            // To a new service, every caller is new.
+            first_seen.retain(|_, _| oldest <= start - USUAL_STEPS * USUAL_STEP);
             let evidence = Evidence { recent, usual, listings, rules: &rules, first_seen: &first_seen, start, now };
             let earlier = case.suspicions.iter().filter(|earlier| earlier.finding.rule == *alert_id).collect();
             found.extend(Trial { id: alert_id, alert, evidence, earlier }.judge());

@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wildmatch::WildMatch;
 
 use super::{
-    Rule, Template,
+    Rule, Segment, Template,
     fields::{Fields, required},
 };
 use crate::{
@@ -25,10 +26,6 @@ const LONGEST_WINDOW: Duration = Duration::from_secs(3600);
 pub struct Alert {
     /// What it looks for.
     pub condition: Condition,
-    /// Only this route's traffic, named as it is shown. With no verb, any.
-    pub route: Option<String>,
-    /// Only this caller's traffic.
-    pub caller: Option<String>,
     /// How much of the latest traffic is judged.
     pub window: Duration,
     /// How long the condition must hold first.
@@ -42,6 +39,8 @@ pub struct Alert {
     /// Whether its incidents are only shown, and not sent.
     pub is_shadow: bool,
     services: Option<Vec<WildMatch>>,
+    route: Option<Template>,
+    callers: Option<Vec<WildMatch>>,
     spelled: Value,
 }
 
@@ -109,11 +108,33 @@ impl Alert {
         self.services.is_none()
     }
 
-    /// Whether it judges the requests of this route and caller.
+    /// Whether it judges the requests of this route and caller, named as charts name them.
     pub fn covers(&self, route: &str, caller: &str) -> bool {
-        let is_route = |own: &String| own == route || route.split_once(' ').is_some_and(|(_, path)| path == own);
-        self.route.as_ref().is_none_or(is_route)
-            && self.caller.as_ref().is_none_or(|own| own.eq_ignore_ascii_case(caller))
+        self.route.as_ref().is_none_or(|own| own.covers_chart(route))
+            && self.callers.as_ref().is_none_or(|globs| globs.iter().any(|glob| glob.matches(caller)))
+    }
+}
+
+impl Template {
+    /// Whether all requests that charts show under this name are among the template's.
+    pub fn covers_chart(&self, route: &str) -> bool {
+        let Some((verb, path)) = route.split_once(" /") else { return false };
+        let mut parts = path.split('/').filter(|part| !part.is_empty());
+        for segment in
+            self.segments.iter().filter(|segment| !matches!(segment, Segment::Literal(text) if text.is_empty()))
+        {
+            let fits = match (segment, parts.next()) {
+                (Segment::Rest, _) => return self.verb.is_none_or(|own| own == verb),
+                (Segment::One, part) => part.is_some_and(|part| !part.starts_with("{*")),
+                (Segment::Literal(text), part) => {
+                    part.is_some_and(|part| percent_decode_str(part).decode_utf8_lossy().eq_ignore_ascii_case(text))
+                }
+            };
+            if !fits {
+                return false;
+            }
+        }
+        self.verb.is_none_or(|own| own == verb) && parts.next().is_none()
     }
 }
 
@@ -163,9 +184,9 @@ impl Entry for Alert {
         let mode = fields.choice("mode", &["on", "shadow", "off"])?;
         Ok(Self {
             condition: read_condition(kind, &mut fields)?,
-            services: fields.get("service", read_services)?,
-            route: fields.parsed::<Template>("route")?.map(|route| route.to_string()),
-            caller: fields.parsed::<String>("caller")?.map(|caller| caller.trim().to_owned()),
+            services: fields.get("service", |value| read_globs(value, "service of the namespace", 1))?,
+            route: fields.parsed("route")?,
+            callers: fields.get("caller", |value| read_globs(value, "caller's name", 2))?,
             window,
             hold: fields.get("for", read_hold)?.unwrap_or_default(),
             min_requests: fields.count("min_requests", 1)?.map_or(if kind == "new_caller" { 1 } else { 10 }, u64::from),
@@ -244,10 +265,13 @@ fn read_hold(value: &Value) -> Result<(Duration, Value), String> {
     }
 }
 
-fn read_services(value: &Value) -> Result<(Vec<WildMatch>, Value), String> {
+/// Reads names, each of up to `parts` with dots between, in which `*` and `?` are wild.
+fn read_globs(value: &Value, what: &str, parts: usize) -> Result<(Vec<WildMatch>, Value), String> {
     let globs: Vec<String> = items(value)?.iter().map(|glob| glob.to_lowercase()).collect();
-    if globs.is_empty() || globs.iter().any(|glob| glob.replace(['*', '?'], "a").parse::<Name>().is_err()) {
-        return Err(format!("{value} matches no service of the namespace; write names or globs, such as \"shop-*\""));
+    let can_match =
+        |glob: &String| glob.replace(['*', '?'], "a").splitn(parts, '.').all(|part| part.parse::<Name>().is_ok());
+    if globs.is_empty() || !globs.iter().all(can_match) {
+        return Err(format!("{value} matches no {what}; write names or globs, such as \"shop-*\""));
     }
     Ok((globs.iter().map(|glob| WildMatch::new(glob)).collect(), globs.join(", ").into()))
 }
