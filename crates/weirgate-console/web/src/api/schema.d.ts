@@ -220,6 +220,7 @@ export interface components {
       active: boolean;
       caller?: string | null;
       kind: string;
+      latest?: string | null;
       route?: string | null;
       rule: string;
       since: number;

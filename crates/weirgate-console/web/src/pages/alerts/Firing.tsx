@@ -12,8 +12,14 @@ const SHOWN = 3;
 export const severityTone = (severity: string): Tone =>
   severity === "critical" ? "bad" : severity === "info" ? "info" : "warn";
 
-export const headline = ({ findings }: Incident): string =>
-  (findings.find((finding) => finding.active) ?? findings[0])?.summary ?? "";
+/** A finding in words: with its latest figures while it holds, and afterwards with its first. */
+export const words = ({ active, latest, summary }: Incident["findings"][number]): string =>
+  (active && latest) || summary;
+
+export function headline({ findings }: Incident): string {
+  const finding = findings.find(({ active }) => active) ?? findings[0];
+  return finding ? words(finding) : "";
+}
 
 /** The open incidents of a service, or of the namespace. */
 export function Firing({ service }: { service?: string }): JSX.Element | null {

@@ -8,7 +8,7 @@ import { link, serviceLink } from "../../location";
 import { Ago, Badge, Card, Dot, Empty, Notice } from "../../ui/parts";
 import { type Column, Table } from "../../ui/Table";
 import { canRestrain, Restrain, RestrainButton } from "../rules/Restrain";
-import { headline, severityTone } from "./Firing";
+import { headline, severityTone, words } from "./Firing";
 import { NewSilence } from "./Silences";
 
 const MARGIN = 10 * MINUTE;
@@ -118,14 +118,15 @@ function Open({ incident }: { incident: Incident }): JSX.Element {
           </Link>
         )}
       </div>
-      {findings.map(({ rule, kind, summary, route, caller, active }) => {
+      {findings.map((finding) => {
+        const { rule, kind, route, caller, active } = finding;
         const slice = { route: route ?? undefined, caller: caller ?? undefined };
         const isMendable = isAdmin && active && LOAD.includes(kind) && (route || caller) && canRestrain(slice);
         return (
           <div key={rule + route + caller} class="row">
             <Badge>{rule}</Badge>
             <span class={active ? undefined : "muted"}>
-              {summary}
+              {words(finding)}
               {!active && " (over)"}
             </span>
             {isMendable && <RestrainButton name={caller ?? route ?? ""} onClick={() => setTarget(slice)} />}
