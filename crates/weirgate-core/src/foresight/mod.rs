@@ -1,8 +1,8 @@
 //! What rules would do, told from the traffic that there has been.
 //!
-//! [`backtest`] tries draft rules on a service's [`Past`], and [`suggest`] drafts some from it. [`impact`] tells who
-//! depends on a service, and [`explain`] what becomes of one request. All four ask the [`engine`](crate::engine) which
-//! rules a request meets.
+//! [`backtest()`] tries draft rules on a service's [`Past`], and [`suggest()`] drafts some from it. [`impact()`] tells
+//! who depends on a service, and [`explain()`] what becomes of one request. All four ask the
+//! [`engine`](crate::engine) which rules a request meets.
 
 mod backtest;
 mod bounds;

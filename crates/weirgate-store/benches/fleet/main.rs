@@ -1,12 +1,13 @@
 //! The reference fleet on real stores.
 //!
 //! `history` measures memory, and `load` what nodes cost Redis. `fill URL SERVICES AHEAD` only writes the fleet to a
-//! Redis, for `benches/fleet/run` to time.
+//! Redis, for `queries URL` and `benches/fleet/run` to time.
 
 mod fill;
 mod history;
 mod load;
 mod model;
+mod queries;
 
 #[tokio::main]
 async fn main() {
@@ -18,10 +19,11 @@ async fn main() {
         }
         ["history"] => history::run().await,
         ["load"] => load::run().await,
+        ["queries", url] => queries::run(url).await,
         ["fill", url, services, ahead] => {
             let ahead = weirgate_core::quantity::duration(ahead).expect("a time ahead, such as 10m");
             fill::run(url, services.parse().expect("a number of services"), ahead).await;
         }
-        _ => panic!("the parts are `history`, `load` and `fill URL SERVICES AHEAD`"),
+        _ => panic!("the parts are `history`, `load`, `fill URL SERVICES AHEAD` and `queries URL`"),
     }
 }
