@@ -118,7 +118,7 @@ async fn the_store_being_away_is_told_once_and_resolved_by_the_console_that_is_l
 
     redis.run(&["SAVE"]);
     redis.kill();
-    let health = younger.once("/health", |health| health["outage"]["sent"] == 1).await;
+    let health = younger.once("/health", |health| health["outage"]["sent"] == json!([1])).await;
     assert_eq!(column(&hook.all(), "status"), json!(["firing"]));
     assert_eq!(hook.all()[0]["incident"]["id"], health["outage"]["id"]);
     assert_eq!(younger.get("/session").await["firing"], 1);

@@ -17,7 +17,13 @@ pub(super) async fn run(context: Shared) {
     let (alerts, started) = (&context.alerts, context.now());
     let (mut sending, mut busy) = (JoinSet::new(), BTreeSet::<(usize, String)>::new());
     loop {
-        if let Ok(cases) = alerts.cases.all().await {
+        // A console that sent a notice just as the store went away gets the time to record that.
+        let is_settled = context.now() >= alerts.memory.lock().settling;
+        let is_up = context.store_error.lock().is_none();
+        if is_settled
+            && is_up
+            && let Ok(cases) = alerts.cases.all().await
+        {
             let open = |case: &Case| case.incidents.iter().filter(|incident| incident.resolved.is_none()).count();
             alerts.memory.lock().open = cases.iter().map(|(id, case)| (id.clone(), open(case))).collect();
             let mut incidents: Vec<_> =

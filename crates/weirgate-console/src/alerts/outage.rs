@@ -23,14 +23,16 @@ use crate::{
 const PERIOD: Duration = Duration::from_millis(500);
 /// For how many milliseconds each older console may fail to have the outage in hand.
 const TURN: u64 = 6000;
+/// For how many more a notice is left to one that does not send it, as when it has the alert off or its relay is down.
+const TRUST: u64 = 30_000;
 
 /// What a console tells others of the latest outage that it has seen.
 #[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub(crate) struct OutageReport {
     id: String,
     resolved: Option<u64>,
-    /// The notices that have reached all of its destinations: 0, 1 for the alert, or 2 with the resolution.
-    sent: u8,
+    /// For each of its destinations, the notices that have arrived: 0, 1 for the alert, or 2 with the resolution.
+    sent: Vec<u16>,
 }
 
 struct Outage {
@@ -38,12 +40,14 @@ struct Outage {
     /// The consoles that were older when it began, each with when it last had the outage in hand.
     elders: Vec<(String, Colleague, u64)>,
     is_archived: bool,
+    /// Whether this console has tried a notice, and so must keep the id that was in it.
+    has_spoken: bool,
 }
 
 impl Alerts {
     pub(crate) fn outage_report(&self) -> Option<OutageReport> {
         let mut outage = self.memory.lock().outages.last()?.clone();
-        let sent = self.destinations.iter().map(|to| outage.delivery(to).sent).min().unwrap_or(0);
+        let sent = self.destinations.iter().map(|to| outage.delivery(to).sent.into()).collect();
         Some(OutageReport { id: outage.id, resolved: outage.resolved, sent })
     }
 }
@@ -89,7 +93,7 @@ fn observe(context: &Context, outages: &mut Vec<Outage>) {
             incident.announce(alert.is_shadow, &memory.silences, now);
             let elders = memory.colleagues.iter().take_while(|(id, _)| *id != context.id);
             let elders = elders.map(|(id, elder)| (id.clone(), elder.clone(), now)).collect();
-            outages.push(Outage { incident, elders, is_archived: false });
+            outages.push(Outage { incident, elders, is_archived: false, has_spoken: false });
         }
         _ => {}
     }
@@ -103,7 +107,8 @@ impl Outage {
         self.ask_elders(context).await;
         let now = context.now();
         let (elders, patience) = (&self.elders, TURN * self.elders.len() as u64);
-        let in_hand = elders.iter().filter(|(.., heard)| now < heard + patience);
+        let is_overdue = now > self.incident.resolved.unwrap_or(self.incident.started) + patience + TRUST;
+        let in_hand = elders.iter().filter(|(.., heard)| now < heard + patience && !is_overdue);
         let is_left = |to: &Destination| {
             in_hand.clone().any(|(_, elder, _)| elder.destinations.iter().any(|other| other == to.fingerprint()))
         };
@@ -116,6 +121,7 @@ impl Outage {
         });
         let results = join_all(tries).await;
         self.is_archived &= results.is_empty();
+        self.has_spoken |= !results.is_empty();
         for (to, sent, result) in results {
             self.incident.delivery(to).note(sent, &result, context.now());
         }
@@ -137,16 +143,15 @@ impl Outage {
                 *heard = context.now();
             }
             let Some(report) = report else { continue };
-            self.incident.id = report.id;
-            for to in context
-                .alerts
-                .destinations
-                .iter()
-                .filter(|to| elder.destinations.iter().any(|other| other == to.fingerprint()))
-            {
-                let delivery = self.incident.delivery(to);
-                self.is_archived &= delivery.sent >= report.sent;
-                delivery.sent = delivery.sent.max(report.sent);
+            if !self.has_spoken {
+                self.incident.id = report.id;
+            }
+            for (fingerprint, sent) in elder.destinations.iter().zip(report.sent) {
+                if let Some(to) = context.alerts.destinations.iter().find(|to| to.fingerprint() == fingerprint) {
+                    let (delivery, sent) = (self.incident.delivery(to), sent.min(2) as u8);
+                    self.is_archived &= delivery.sent >= sent;
+                    delivery.sent = delivery.sent.max(sent);
+                }
             }
         }
     }
