@@ -126,9 +126,7 @@ fn a_response_with_no_body_leaves_both_connections_in_step() {
     assert_eq!(client.head().get("content-length"), Some("7"));
     client.send("HEAD /closed HTTP/1.1\r\nHost: a\r\n\r\n");
     assert_eq!(client.head().status(), 503);
-    for response in
-        ["HTTP/1.1 304 Same\r\nContent-Length: 7\r\n\r\n", "HTTP/1.1 204\r\nTransfer-Encoding: chunked\r\n\r\n", OK]
-    {
+    for response in ["HTTP/1.1 304 Same\r\nContent-Length: 7\r\n\r\n", "HTTP/1.1 204\r\n\r\n", OK] {
         client.send(GET);
         app.request();
         app.send(response);
@@ -179,4 +177,24 @@ fn a_large_response_that_is_cut_short_leaves_nothing_for_the_next_client() {
         assert_eq!(body, [byte]);
     }
     assert_eq!(rig.counts(["cancelled", "failed", "ok"]), [1, 1, 1]);
+}
+
+#[test]
+fn a_client_that_sent_more_than_its_request_is_still_seen_to_leave() {
+    let rig = Rig::new(&[]);
+    let (mut client, mut app, _) = rig.begin(format!("{GET}\r\n"));
+    app.send("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n");
+    client.head();
+    drop(client);
+    assert!(app.has_ended());
+}
+
+#[test]
+fn a_204_that_declares_a_body_loses_its_connection() {
+    let rig = Rig::new(&[]);
+    let (mut client, mut app, _) = rig.begin(GET);
+    app.send("HTTP/1.1 204 No Content\r\nContent-Length: 2\r\n\r\n");
+    assert_eq!(client.response().status(), 204);
+    client.send(GET);
+    assert!(app.has_ended());
 }

@@ -109,6 +109,7 @@ fn a_response_that_cannot_be_passed_on_is_a_502_that_says_why() {
         ("SSH-2.0-OpenSSH\r\n", "invalid HTTP version"),
         ("HTTP/1.1 200 OK\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\n", "content-length"),
         ("HTTP/1.1 200 OK\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", "transfer coding"),
+        ("HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nTransfer-Encoding:\r\n\r\n", "transfer coding"),
         ("HTTP/1.1 200 OK\r\nHalf", "closed"),
     ] {
         rig.exchange(GET, response).1.assert(502, cause);

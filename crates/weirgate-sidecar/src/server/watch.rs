@@ -79,8 +79,9 @@ impl<'a> Watch<'a> {
             // The clock for making room starts from the upload's last move.
             client.last_stirred();
         }
-        // A client that has sent more is taken to be there, and what it sent is not let pile up.
-        if wire.ahead().is_empty() && !line.has_reader() {
+        // What follows the request is read to see the end behind it, but is not let pile up.
+        let room = if line.is_lent() { 1 } else { client.settings().max_header_size };
+        while wire.ahead().len() < room && !line.has_reader() {
             match ready!(wire.poll_read_ahead(cx)) {
                 Ok(0) => return self.poll_hang_up(cx, &mut wire),
                 Ok(_) => {}

@@ -4,7 +4,8 @@ use std::{
     cell::{Cell, RefCell},
     collections::VecDeque,
     future::poll_fn,
-    pin::Pin,
+    io::ErrorKind,
+    pin::{Pin, pin},
     rc::Rc,
     sync::Arc,
     task::{Context, Poll, Waker, ready},
@@ -77,7 +78,7 @@ enum Sending {
     UnderWay,
     Done,
     /// A write has failed. Reading tells the rest: the app may have answered before it closed.
-    Failed,
+    Failed(ErrorKind),
 }
 
 impl Pool {
@@ -131,12 +132,9 @@ impl Pool {
         while self.is_sweeping.get() {
             sleep(period).await;
             self.swept.update(|swept| swept + period);
-            let sweep = || {
-                let mut idle = self.idle.borrow_mut();
-                idle.retain(|(link, since)| *since + lifetime > self.swept.get() && link.is_silent());
-                self.is_sweeping.set(!idle.is_empty());
-            };
-            unconstrained(async { sweep() }).await;
+            let mut idle = self.idle.borrow_mut();
+            idle.retain(|(link, since)| *since + lifetime > self.swept.get() && link.is_silent());
+            self.is_sweeping.set(!idle.is_empty());
         }
     }
 }
@@ -144,7 +142,9 @@ impl Pool {
 impl Link {
     /// Whether the app has neither closed the connection nor sent what nobody asked for.
     fn is_silent(&self) -> bool {
-        self.wire.borrow_mut().poll_read_ahead(&mut Context::from_waker(Waker::noop())).is_pending()
+        // Once its task has used up its budget, any socket would seem silent.
+        let read = unconstrained(poll_fn(|cx| self.wire.borrow_mut().poll_read_ahead(cx)));
+        pin!(read).poll(&mut Context::from_waker(Waker::noop())).is_pending()
     }
 
     fn poll_head(
@@ -175,7 +175,7 @@ impl Link {
         if self.sending.get() == Sending::UnderWay {
             self.sending.set(match ready!(outbox.poll_send(Pin::new(upload), &None.into(), &self.wire, cx)) {
                 Ok(()) => Sending::Done,
-                Err(Setback::Wire) => Sending::Failed,
+                Err(Setback::Wire(kind)) => Sending::Failed(kind),
                 Err(Setback::Body(flaw)) => return Poll::Ready(Err(flaw)),
             });
         }
@@ -249,7 +249,7 @@ impl Link {
 impl Reading {
     pub(crate) fn poll_frame(&mut self, cx: &mut Context<'_>) -> Poll<NextFrame> {
         let Some(link) = &self.link else { return Poll::Ready(None) };
-        let mut wire = link.wire.borrow_mut();
+        let (mut wire, runs_to_close) = (link.wire.borrow_mut(), self.decoder == Decoder::UntilClose);
         let polled = if let (Decoder::Length(left @ PIPED_FROM..), Some(client)) = (self.decoder, &self.piped_to)
             && wire.ahead().is_empty()
             && let Some(mut pipe) = Pipe::get()
@@ -267,6 +267,11 @@ impl Reading {
             self.decoder.poll_frame(&mut wire, cx, link.pool.settings.max_header_size)
         };
         drop(wire);
+        // A reset is reported once. If a write was told of it, the read sees what looks like a clean end.
+        let was_reset = link.sending.get() == Sending::Failed(ErrorKind::ConnectionReset);
+        if runs_to_close && was_reset && self.decoder == Decoder::Done {
+            return Poll::Ready(Some(Err(Flaw::Closed)));
+        }
         self.link.take_if(|_| self.decoder == Decoder::Done).into_iter().for_each(Link::end_reading);
         polled
     }

@@ -47,7 +47,7 @@ pub(crate) struct Outbox {
 /// Which end kept a message from being sent whole.
 pub(crate) enum Setback {
     Body(Flaw),
-    Wire,
+    Wire(io::ErrorKind),
 }
 
 impl Outbox {
@@ -131,7 +131,7 @@ impl Outbox {
                 }
                 polled => polled.is_pending(),
             };
-            ready!(self.poll_flush(&mut wire.borrow_mut(), cx)).map_err(|_| Setback::Wire)?;
+            ready!(self.poll_flush(&mut wire.borrow_mut(), cx)).map_err(|error| Setback::Wire(error.kind()))?;
             if self.framing == Framing::Absent {
                 return Poll::Ready(self.flaw.take().map_or(Ok(()), |flaw| Err(Setback::Body(*flaw))));
             } else if is_starved {
@@ -165,6 +165,10 @@ impl Outbox {
             self.sent += take(gathered.len());
             self.bulk.advance(take(self.bulk.len()));
             self.after_bulk.advance(take(self.after_bulk.len()));
+            // A slow reader may never let it run empty.
+            if !self.can_rewind && self.sent >= MOST_REPLAYED {
+                self.gathered.drain(..std::mem::take(&mut self.sent));
+            }
         }
         while let Some(pipe) = &mut self.pipe {
             let is_empty = ready!(pipe.poll_drain(&wire.socket, cx))?;

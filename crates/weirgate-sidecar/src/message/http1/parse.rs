@@ -85,6 +85,9 @@ pub(crate) fn poll_response(
         let (headers, mut terms) =
             read_fields(bytes.slice(..length), head.headers, version(head.version), Framing::UntilClose)?;
         if matches!(status.as_u16(), 100..200 | 204 | 304) {
+            // An app that declares a body where none is allowed may go on to send it.
+            let declares_body = matches!(terms.framing, Framing::Length(1..) | Framing::Chunked);
+            terms.keeps_alive &= !(declares_body && status == StatusCode::NO_CONTENT);
             terms.framing = Framing::Absent;
         }
         let mut response = Response::new(terms);
@@ -188,7 +191,8 @@ fn read_fields(
                 return Err(Flaw::Form("it is HTTP/1.0, which has no transfer coding"));
             }
             TRANSFER_ENCODING => {
-                let is_chunked = items([&value]).last().is_some_and(|last| last.eq_ignore_ascii_case(b"chunked"));
+                let last = items([&value]).last().ok_or(Flaw::Form("its transfer coding is empty"))?;
+                let is_chunked = last.eq_ignore_ascii_case(b"chunked");
                 coded = Some(if is_chunked { Framing::Chunked } else { Framing::UntilClose });
             }
             CONNECTION if value == "keep-alive" => asks_to_keep = true,
