@@ -43,6 +43,8 @@ impl Logs {
         };
         let filter = Targets::new()
             .with_default(level.min(LevelFilter::WARN))
+            // It warns of a client's oddities at each handshake, so any client could fill the log.
+            .with_target("rustls", level.min(LevelFilter::ERROR))
             .with_target("weirgate", level)
             .with_target(ACCESS, Level::INFO);
         let _ = tracing_subscriber::registry().with(lines).with(filter).try_init();
