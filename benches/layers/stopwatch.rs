@@ -11,7 +11,7 @@ use http::{Request, Response};
 use http_body::Body;
 use tower::Service;
 
-const ROUNDS: usize = 21;
+const ROUNDS: usize = 41;
 /// Requests are made ahead of the clock, in batches that stay in the cache.
 const BATCH: usize = 100;
 /// A turn is long enough to come round to each of 10,000 series several times.

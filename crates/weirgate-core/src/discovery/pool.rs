@@ -70,25 +70,35 @@ impl<M: Member> Pool<M> {
     }
 
     /// The place of the member to call, among those not `tried`. An ejected one is chosen only if all are.
-    #[inline]
+    #[inline(always)]
     pub fn choose(&self, balance: Balance, tried: impl Fn(&M) -> bool, now: Moment) -> Option<usize> {
         let untried = |place: &usize| self.members.get(*place).is_some_and(|member| !tried(member));
         let fit = |place: &usize| untried(place) && !self.members[*place].health().is_ejected(now);
-        let turn = || self.at(self.turn.fetch_add(self.stride, Relaxed) % self.length);
-        let first = std::iter::repeat_with(turn).take(TURNS).find(fit).or_else(|| {
-            let start = turn();
+        let first = Some(self.next_turn()).filter(fit).or_else(|| self.search(fit, untried))?;
+        Some(if balance == Balance::RoundRobin { first } else { self.less_loaded(first, fit) })
+    }
+
+    #[inline(always)]
+    fn next_turn(&self) -> usize {
+        self.at(self.turn.fetch_add(self.stride, Relaxed) % self.length)
+    }
+
+    #[cold]
+    fn search(&self, fit: impl Fn(&usize) -> bool, untried: impl Fn(&usize) -> bool) -> Option<usize> {
+        std::iter::repeat_with(|| self.next_turn()).take(TURNS - 1).find(&fit).or_else(|| {
+            let start = self.next_turn();
             let mut places = (start..self.members.len()).chain(0..start);
             places.clone().find(fit).or_else(|| places.find(untried))
-        })?;
-        if balance == Balance::RoundRobin {
-            return Some(first);
-        }
+        })
+    }
+
+    fn less_loaded(&self, first: usize, fit: impl Fn(&usize) -> bool) -> usize {
         let draws = std::iter::repeat_with(|| self.at(fastrand::u64(..self.length))).take(2 * TURNS);
         let load = |place: usize, other: usize| {
             u64::from(self.members[place].health().in_flight()) * u64::from(self.members[other].weight())
         };
         let second = draws.filter(|place| *place != first).find(fit);
-        Some(second.filter(|second| load(*second, first) < load(first, *second)).unwrap_or(first))
+        second.filter(|second| load(*second, first) < load(first, *second)).unwrap_or(first)
     }
 
     /// Notes that the member at `place` failed a call. Too many in a row eject it, while half the pool would remain:

@@ -2,6 +2,7 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
+use bytes::Bytes;
 use foldhash::HashMap;
 use http::{HeaderValue, uri::Authority};
 use parking_lot::Mutex;
@@ -39,16 +40,23 @@ pub(crate) struct Group {
     selections: Mutex<HashMap<HeaderValue, Arc<Group>>>,
 }
 
-/// An instance that can be called.
+/// An instance that can be called. A call reads one cache line of it.
 #[derive(Clone)]
+#[repr(align(64))]
 pub(crate) struct Endpoint {
     pub(crate) instance: Arc<Instance>,
     pub(crate) authority: Authority,
-    /// Its service, as this node's namespace refers to it.
-    pub(crate) callee: Arc<str>,
-    /// None for an instance that runs no node, since nothing there would keep the token from the app.
-    pub(crate) token: Option<HeaderValue>,
+    pub(crate) callee: Arc<Callee>,
     pub(crate) health: Arc<Health>,
+    weight: u32,
+}
+
+/// What a service's instances have in common.
+pub(crate) struct Callee {
+    /// As this node's namespace refers to it.
+    pub(crate) name: Box<str>,
+    /// None for instances that run no node, since nothing there would keep the token from the app.
+    pub(crate) token: Option<HeaderValue>,
 }
 
 impl View {
@@ -64,22 +72,32 @@ impl View {
         let mut capable = BTreeMap::<Name, Vec<Endpoint>>::new();
         for (service, records) in &census.services {
             let id = records.first().map(|record| &record.instance.service);
-            let callee: Arc<str> = id.map(|id| id.seen_from(home)).unwrap_or_default().into();
+            let name: Box<str> = id.map(|id| id.seen_from(home)).unwrap_or_default().into();
             let token = signer.zip(id).and_then(|(caller, callee)| {
                 let claims = Claims { caller: caller.clone(), callee: callee.clone(), expires: now + TOKEN_MILLIS };
                 let mut token = HeaderValue::try_from(census.keyring.sign(&claims, now)?).ok()?;
                 token.set_sensitive(true);
                 Some(token)
             });
+            let unsigned = Arc::new(Callee { name: name.clone(), token: None });
+            let signed = Arc::new(Callee { name, token });
+            // Each call counts a reference to its address. In one buffer, they share a count that stays in the cache.
+            let mut addresses =
+                Bytes::from(records.iter().flat_map(|record| record.instance.address.as_deref()).collect::<String>());
+            // Made together, they lie together.
+            let known = |id: &String| earlier.and_then(|earlier| earlier.health.get(id)).cloned();
+            let healths: Vec<_> = records.iter().map(|record| known(&record.instance.id).unwrap_or_default()).collect();
             let mut endpoints = Vec::new();
-            for record in records {
+            for (record, health) in records.iter().zip(healths) {
                 let instance = Arc::new(record.instance.clone());
                 view.instances.push(Arc::clone(&instance));
-                let Some(authority) = instance.authority() else { continue };
-                let health = earlier.and_then(|earlier| earlier.health.get(&instance.id)).cloned().unwrap_or_default();
+                let address = addresses.split_to(instance.address.as_ref().map_or(0, String::len));
+                let Some(Ok(authority)) = instance.authority().map(|_| Authority::from_maybe_shared(address)) else {
+                    continue;
+                };
                 view.health.insert(instance.id.clone(), Arc::clone(&health));
-                let token = token.clone().filter(|_| record.ttl.is_some());
-                let endpoint = Endpoint { instance, authority, callee: Arc::clone(&callee), token, health };
+                let callee = Arc::clone(if record.ttl.is_some() { &signed } else { &unsigned });
+                let endpoint = Endpoint { weight: instance.weight.max(1), instance, authority, callee, health };
                 for capability in &endpoint.instance.capabilities {
                     capable.entry(capability.clone()).or_default().push(endpoint.clone());
                 }
@@ -155,7 +173,7 @@ impl Group {
 impl Member for Endpoint {
     #[inline]
     fn weight(&self) -> u32 {
-        self.instance.weight.max(1)
+        self.weight
     }
 
     #[inline]

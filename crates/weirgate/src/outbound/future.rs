@@ -55,7 +55,7 @@ where
 {
     type Output = Answer<Out>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Answer<Out>> {
         let (inner, ticket, again) = match self.as_mut().project().0.project() {
             StageProjection::Later(answer) => return answer.as_mut().poll(cx),
@@ -73,6 +73,7 @@ where
         let (request, failed) =
             Setback { ticket, spare, error }.recover(client.as_ref().map(|client| &client.layer))?;
         self.set(Self::later(client.expect("a spare comes with its client").persist(request, Some(failed))));
-        self.poll(cx)
+        cx.waker().wake_by_ref();
+        Poll::Pending
     }
 }

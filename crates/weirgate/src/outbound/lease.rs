@@ -11,15 +11,16 @@ use crate::{
 pub(crate) struct Lease {
     group: Arc<Group>,
     place: u32,
-    /// Whether it counts as load. Only a layer that chooses by load pays for that.
-    weighs: bool,
+    /// 1 if it counts as load, which only a layer that chooses by load pays for. Unlike a `bool`, it leaves no gap in
+    /// which an enum could hide its tag and so make each move of this slow.
+    weight: u32,
 }
 
 impl Lease {
     #[inline]
     pub(super) fn new(group: Arc<Group>, place: usize, balance: Balance) -> Self {
-        let lease = Self { group, place: place as u32, weighs: balance == Balance::LeastLoaded };
-        if lease.weighs {
+        let lease = Self { group, place: place as u32, weight: (balance == Balance::LeastLoaded).into() };
+        if lease.weight > 0 {
             lease.endpoint().health.begin();
         }
         lease
@@ -28,6 +29,12 @@ impl Lease {
     #[inline]
     pub(super) fn endpoint(&self) -> &Endpoint {
         &self.group.pool.members()[self.place as usize]
+    }
+
+    /// Whether there is another instance to try.
+    #[inline]
+    pub(super) fn has_others(&self) -> bool {
+        self.group.pool.members().len() > 1
     }
 
     #[inline]
@@ -43,7 +50,7 @@ impl Lease {
 impl Drop for Lease {
     #[inline]
     fn drop(&mut self) {
-        if self.weighs {
+        if self.weight > 0 {
             self.endpoint().health.end();
         }
     }

@@ -3,7 +3,7 @@
 use std::{borrow::Cow, sync::Arc};
 
 use http::{
-    Request, Uri,
+    HeaderValue, Request, Uri,
     header::HOST,
     uri::{Authority, Scheme},
 };
@@ -19,8 +19,7 @@ use crate::{
 };
 
 pub(super) enum Route<'a> {
-    /// With whether there is another instance to try.
-    Instance(Lease, bool),
+    Instance(Lease),
     External(Cow<'a, str>),
     /// A known service with no instance left to try, by its name on charts.
     Vacant(String),
@@ -29,6 +28,7 @@ pub(super) enum Route<'a> {
 }
 
 impl OutboundLayer {
+    /// `select` tells whether the request may have a `weirgate-select` header.
     #[inline(always)]
     pub(super) fn route<'a, B>(
         &self,
@@ -37,27 +37,45 @@ impl OutboundLayer {
         tried: &[Endpoint],
         now: Moment,
     ) -> Result<Route<'a>, CallError> {
-        let state = self.node.state();
-        let no_host = || CallError::Destination(format!("{} names no host; write http://SERVICE/path", request.uri()));
-        let authority = request.uri().authority().ok_or_else(no_host)?;
-        let is_bare = authority.as_str().bytes().all(|byte| !matches!(byte, b':' | b'@' | b'A'..=b'Z'));
-        let host = match if is_bare { authority.as_str() } else { authority.host() } {
-            host if !is_bare && host.bytes().any(|byte| byte.is_ascii_uppercase()) => {
-                Cow::Owned(host.to_ascii_lowercase())
-            }
+        let mut copy = self.node.state().views.copy();
+        let views = copy.load();
+        // Nearly every call names a service of this namespace, just as the registry spells it.
+        let named =
+            request.uri().authority().filter(|_| !select).and_then(|name| views.home.services.get(name.as_str()));
+        match named.and_then(|group| self.lease(group, tried, now)) {
+            Some(lease) => Ok(Route::Instance(lease)),
+            None => self.any_route(views, request.uri(), request.headers().get(SELECT), tried, now),
+        }
+    }
+
+    #[inline(always)]
+    fn lease(&self, group: &Arc<Group>, tried: &[Endpoint], now: Moment) -> Option<Lease> {
+        let was_tried = |endpoint: &Endpoint| tried.iter().any(|other| std::ptr::eq(other.health(), endpoint.health()));
+        let place = group.pool.choose(self.balance, was_tried, now)?;
+        Some(Lease::new(Arc::clone(group), place, self.balance))
+    }
+
+    fn any_route<'a>(
+        &self,
+        views: &Views,
+        uri: &'a Uri,
+        select: Option<&HeaderValue>,
+        tried: &[Endpoint],
+        now: Moment,
+    ) -> Result<Route<'a>, CallError> {
+        let no_host = || CallError::Destination(format!("{uri} names no host; write http://SERVICE/path"));
+        let host = match uri.host().ok_or_else(no_host)? {
+            host if host.bytes().any(|byte| byte.is_ascii_uppercase()) => Cow::Owned(host.to_ascii_lowercase()),
             host => Cow::Borrowed(host),
         };
-        let mut copy = state.views.copy();
-        let (views, home) = (copy.load(), &state.id.namespace);
+        let home = &self.node.state().id.namespace;
         let destination = Destination::of(&host);
         let group = match destination {
-            Destination::Host(name) => {
-                match views.home.services.get(name).or_else(|| registered(views, name, request.uri())) {
-                    Some(group) => group,
-                    None if name.len() == host.len() => return Ok(Route::External(host)),
-                    None => return Ok(Route::External(name.to_owned().into())),
-                }
-            }
+            Destination::Host(name) => match views.home.services.get(name).or_else(|| registered(views, name, uri)) {
+                Some(group) => group,
+                None if name.len() == host.len() => return Ok(Route::External(host)),
+                None => return Ok(Route::External(name.to_owned().into())),
+            },
             Destination::Service { namespace, name } | Destination::Capability { namespace, name } => {
                 let namespace = namespace.unwrap_or(home.as_str());
                 let Some(view) = views.of(namespace, home) else {
@@ -74,18 +92,14 @@ impl OutboundLayer {
                 groups.get(name).ok_or_else(|| CallError::NoInstance(host.to_string()))?
             }
         };
-        let group = match select.then(|| request.headers().get(SELECT)).flatten() {
+        let group = match select {
             Some(header) => {
                 group.select(header).map_err(|cause| CallError::Destination(format!("in weirgate-select, {cause}")))?
             }
             None => Arc::clone(group),
         };
-        let was_tried = |endpoint: &Endpoint| tried.iter().any(|other| std::ptr::eq(other.health(), endpoint.health()));
-        match (group.pool.choose(self.balance, was_tried, now), destination) {
-            (Some(place), _) => {
-                let has_others = group.pool.members().len() > 1;
-                Ok(Route::Instance(Lease::new(group, place, self.balance), has_others))
-            }
+        match (self.lease(&group, tried, now), destination) {
+            (Some(lease), _) => Ok(Route::Instance(lease)),
             (None, Destination::Service { namespace: Some(namespace), name }) if namespace != home.as_str() => {
                 Ok(Route::Vacant(format!("{namespace}.{name}")))
             }
@@ -118,6 +132,7 @@ pub(super) fn address<B>(request: &mut Request<B>, authority: Authority) {
     if parts.path_and_query.is_some() {
         parts.scheme.get_or_insert(Scheme::HTTP);
     }
-    *request.uri_mut() =
-        Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
+    let uri = Uri::from_parts(parts).expect("an authority alone is a URI, and so is one with a scheme and a path");
+    // The empty URI that stood in owns nothing.
+    std::mem::forget(std::mem::replace(request.uri_mut(), uri));
 }

@@ -138,19 +138,19 @@ impl<S> Outbound<S> {
 impl OutboundLayer {
     /// Chooses where the request goes, asks the rules, and addresses and signs it. A retry to the same service goes on
     /// with its `ticket`, so that it is one call to the rules and the counts.
-    #[inline]
+    #[inline(always)]
     fn prepare<B: Resend>(&self, request: &mut Request<B>, tried: &[Endpoint], mut ticket: Option<Ticket>) -> Step<B> {
         let (now, Glance { is_grpc, token, has_others: has_own_headers }) =
             (clock::now(), Glance::at(request.headers()));
         let has_token = token.is_some();
         let route = self.route(request, has_own_headers, tried, now);
         let callee = match &route {
-            Ok(Route::Instance(lease, _)) => Some(&*lease.endpoint().callee),
+            Ok(Route::Instance(lease)) => Some(&*lease.endpoint().callee.name),
             Ok(Route::External(host)) => Some(&**host),
             Ok(Route::Vacant(service)) => Some(&**service),
             Ok(Route::Unread(_)) | Err(_) => None,
         };
-        if let Some(mut other) = ticket.take_if(|_| tried.last().map(|endpoint| &*endpoint.callee) != callee) {
+        if let Some(mut other) = ticket.take_if(|_| tried.last().map(|endpoint| &*endpoint.callee.name) != callee) {
             other.finish(Verdict::Broken);
         }
         let mut ticket = match (ticket, callee) {
@@ -166,15 +166,19 @@ impl OutboundLayer {
                 };
             }
         };
-        let (lease, has_others) = match route {
-            Ok(Route::Instance(lease, has_others)) => (Some(lease), has_others),
+        let lease = match route {
+            Ok(Route::Instance(lease)) => Some(lease),
             Ok(Route::Vacant(service)) => {
                 ticket.finish(Verdict::Broken);
                 return Step::answer(Err(CallError::NoInstance(service)));
             }
-            _ => (None, false),
+            _ => None,
         };
-        let spare = if has_others { request.body_mut().spare().map(|body| (Head::of(request), body)) } else { None };
+        let has_others = lease.as_ref().is_some_and(Lease::has_others);
+        let spare = match has_others.then(|| request.body_mut().spare()) {
+            Some(Some(body)) => Some((Head::of(request), body)),
+            _ => None,
+        };
         if has_token {
             request.headers_mut().remove(TOKEN);
         }
@@ -183,13 +187,16 @@ impl OutboundLayer {
         }
         if let Some(endpoint) = lease.as_ref().map(Lease::endpoint) {
             route::address(request, endpoint.authority.clone());
-            endpoint.token.clone().map(|token| request.headers_mut().try_insert(TOKEN, token));
+            if let Some(token) = &endpoint.callee.token {
+                // A map that is full, which no server would take, goes without.
+                let _ = request.headers_mut().try_insert(TOKEN, token.clone());
+            }
         }
         ticket.swap_lease(lease);
         Step::Send(ticket, spare)
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit<B>(&self, request: &Request<B>, callee: &str, grpc: bool, now: Moment) -> Result<Ticket, Refusal> {
         let visit = Visit { call: Call::new(request, Caller::default()), matched: None, grpc, callee: Some(callee) };
         Ticket::ask(&self.node.state().outbound, &visit, now)

@@ -1,7 +1,7 @@
 use std::{
     fmt, mem,
     pin::Pin,
-    task::{Context, Poll, ready},
+    task::{Context, Poll},
 };
 
 use bytes::Bytes;
@@ -40,7 +40,7 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
     type Data = Bytes;
     type Error = B::Error;
 
-    #[inline]
+    #[inline(always)]
     fn poll_frame(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Result<Frame<Bytes>, B::Error>>> {
         let (mut inner, ticket) = match self.project().0.project() {
             KindProjection::Own(bytes) => {
@@ -48,9 +48,9 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
             }
             KindProjection::Watched { inner, ticket } => (inner, ticket),
         };
-        let next = ready!(ticket.enter(|| inner.as_mut().poll_frame(cx)));
+        let next = ticket.enter(|| inner.as_mut().poll_frame(cx));
         match &next {
-            Some(Ok(frame)) => {
+            Poll::Ready(Some(Ok(frame))) => {
                 match frame.trailers_ref() {
                     Some(trailers) => ticket.trailers(trailers),
                     None => ticket.data(frame.data_ref().map_or(0, Bytes::len)),
@@ -59,10 +59,11 @@ impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {
                     ticket.end();
                 }
             }
-            Some(Err(_)) => ticket.finish(Verdict::Broken),
-            None => ticket.end(),
+            Poll::Ready(Some(Err(_))) => ticket.finish(Verdict::Broken),
+            Poll::Ready(None) => ticket.end(),
+            Poll::Pending => {}
         }
-        Poll::Ready(next)
+        next
     }
 
     #[inline]

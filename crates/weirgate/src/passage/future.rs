@@ -44,7 +44,7 @@ where
 {
     type Output = Result<Response<ResponseBody<B>>, E>;
 
-    #[inline]
+    #[inline(always)]
     fn poll(self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         const SPENT: &str = "a future is not polled after it is ready";
         Poll::Ready(match self.project().0.project() {

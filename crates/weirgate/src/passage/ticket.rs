@@ -135,7 +135,7 @@ impl Ticket {
 
 impl Progress {
     /// Takes in the response's head, and gives the verdict if that settles it.
-    #[inline]
+    #[inline(always)]
     fn head<B: Body>(&mut self, response: &Response<B>) -> Option<Verdict> {
         let status = response.status();
         if self.lease.is_some()
@@ -153,14 +153,13 @@ impl Progress {
             }
             self.grpc = status == StatusCode::OK && grpc::needs_trailers(response.headers());
         }
-        if !self.grpc {
-            let declared = || response.headers().get(CONTENT_LENGTH)?.to_str().ok()?.parse().ok();
-            self.owed = response.body().size_hint().exact().or_else(declared);
-        }
+        let exact = if self.grpc { None } else { response.body().size_hint().exact() };
+        let declared = || response.headers().get(CONTENT_LENGTH).filter(|_| !self.grpc)?.to_str().ok()?.parse().ok();
+        self.owed = exact.or_else(declared);
         if self.is_head || matches!(status.as_u16(), 100..200 | 204 | 304) {
             return Some(Verdict::Status(status));
         }
-        (self.owed == Some(0) || response.body().is_end_stream()).then(|| self.at_end())
+        (self.owed == Some(0) || (exact.is_none() && response.body().is_end_stream())).then(|| self.at_end())
     }
 
     #[inline]
