@@ -1,6 +1,6 @@
 //! The request headers that are Weirgate's own.
 
-use http::{HeaderMap, HeaderName, HeaderValue};
+use http::{HeaderMap, HeaderName, HeaderValue, header::CONTENT_TYPE};
 
 use crate::passage::grpc_dialect;
 
@@ -24,15 +24,17 @@ pub(crate) struct Glance<'a> {
 impl<'a> Glance<'a> {
     #[inline(always)]
     pub(crate) fn at(headers: &'a HeaderMap) -> Self {
-        let (mut glance, mut content_type) = (Self::default(), None);
-        for (name, value) in headers {
-            match name.as_str() {
-                "content-type" => content_type = content_type.or(Some(value)),
-                "weirgate-token" => glance.token = glance.token.or(Some(value)),
-                other => glance.has_others |= other.starts_with("weirgate"),
+        let mut glance = Self::default();
+        for name in headers.keys() {
+            if *name == CONTENT_TYPE {
+                glance.is_grpc = headers.get(name).is_some_and(|value| grpc_dialect(value).is_some());
+            } else if let Some(rest) = name.as_str().strip_prefix("weirgate") {
+                match rest {
+                    "-token" => glance.token = headers.iter().find(|(other, _)| *other == name).map(|(_, value)| value),
+                    _ => glance.has_others = true,
+                }
             }
         }
-        glance.is_grpc = content_type.is_some_and(|value| grpc_dialect(value).is_some());
         glance
     }
 }

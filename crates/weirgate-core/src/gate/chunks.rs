@@ -24,6 +24,13 @@ pub(super) fn segment(path: &[u8], mut at: usize, mut take: impl FnMut(u64)) -> 
     }
 }
 
+/// Whether the chunk that [`segment`] gave for a segment of `len` bytes, from 1 to 7, is all digits.
+#[inline(always)]
+pub(super) fn is_number(chunk: u64, len: usize) -> bool {
+    let values = chunk ^ (ONES * u64::from(b'0')) >> (64 - 8 * len);
+    (values | values.wrapping_add(ONES * 6)) & (ONES * 0xf0) == 0
+}
+
 /// Gives `take` all of `text`. What fills up the last chunk means nothing, so the length must be known.
 #[inline(always)]
 pub(super) fn whole(text: &[u8], mut take: impl FnMut(u64)) {
@@ -55,6 +62,18 @@ fn chunk_at(text: &[u8], at: usize) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_digits_are_a_number() {
+        for (len, at, byte) in
+            (1..8).flat_map(|len| (0..len).flat_map(move |at| (0..=255).map(move |byte| (len, at, byte))))
+        {
+            let mut bytes = [0; 8];
+            bytes[..len].fill(b'9');
+            bytes[at] = byte;
+            assert_eq!(is_number(u64::from_le_bytes(bytes), len), byte.is_ascii_digit(), "{bytes:?}");
+        }
+    }
 
     #[test]
     fn a_segment_of_any_length_reads_as_its_bytes_wherever_it_stands() {

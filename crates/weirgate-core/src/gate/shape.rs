@@ -85,13 +85,18 @@ impl Shaper {
         if let Some(path) = path.map(str::as_bytes) {
             let mut slash = (path.first() == Some(&b'/')).then_some(0)?;
             while slash < path.len() {
-                let before = len;
-                let (end, print) = chunks::segment(path, slash + 1, |chunk| add(&mut len, chunk));
+                let (before, mut last) = (len, 0);
+                let (end, print) = chunks::segment(path, slash + 1, |chunk| {
+                    last = chunk;
+                    add(&mut len, chunk);
+                });
                 if !self.words.has(print) {
-                    // What an app may read as something else could be a word after all.
-                    let scan = Some(Scan::of(&path[slash + 1..end])).filter(Scan::is_plain)?;
+                    let text = &path[slash + 1..end];
+                    let is_id = ((1..8).contains(&text.len()) && chunks::is_number(last, text.len()))
+                        // What an app may read as something else could be a word after all.
+                        || Some(Scan::of(text)).filter(Scan::is_plain)?.is_id();
                     len = before;
-                    add(&mut len, if scan.is_id() { ID } else { WORD });
+                    add(&mut len, if is_id { ID } else { WORD });
                 }
                 slash = end;
             }

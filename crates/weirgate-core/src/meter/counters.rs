@@ -1,6 +1,9 @@
-use std::sync::atomic::{
-    AtomicU32, AtomicU64,
-    Ordering::{Acquire, Relaxed, Release},
+use std::sync::{
+    OnceLock,
+    atomic::{
+        AtomicBool, AtomicU32, AtomicU64,
+        Ordering::{Acquire, Relaxed, Release},
+    },
 };
 
 use super::Ending;
@@ -10,9 +13,14 @@ use crate::traffic::{Counts, Histogram, Outcome};
 /// bucket closes without stopping anyone.
 #[repr(C)]
 pub(crate) struct Counters {
-    outcomes: [AtomicU64; Outcome::ALL.len()],
-    latency: [AtomicU32; Histogram::BINS],
+    is_touched: AtomicBool,
+    /// The usual request is `ok` and has a latency. It is counted here alone, with one addition.
+    ok: Bins,
+    others: [AtomicU64; Outcome::ALL.len()],
+    others_latency: OnceLock<Box<Bins>>,
 }
+
+type Bins = [AtomicU32; Histogram::BINS];
 
 /// Counts at rest.
 #[derive(Clone, Default)]
@@ -23,33 +31,50 @@ pub(super) struct Sums {
 
 impl Counters {
     pub(super) fn new() -> Self {
-        Self { outcomes: Default::default(), latency: [const { AtomicU32::new(0) }; _] }
+        Self { is_touched: false.into(), ok: bins(), others: Default::default(), others_latency: OnceLock::new() }
     }
 
     #[inline]
     pub(crate) fn add(&self, outcome: Outcome, micros: Option<u64>) {
-        if let Some(micros) = micros {
-            self.latency[Histogram::bin(micros)].fetch_add(1, Relaxed);
+        match (outcome, micros) {
+            (Outcome::Ok, Some(micros)) => _ = self.ok[Histogram::bin(micros)].fetch_add(1, Relaxed),
+            _ => self.add_other(outcome, micros),
         }
-        self.outcomes[outcome as usize].fetch_add(1, Release);
+        self.is_touched.store(true, Release);
+    }
+
+    fn add_other(&self, outcome: Outcome, micros: Option<u64>) {
+        if let Some(micros) = micros {
+            self.others_latency.get_or_init(|| Box::new(bins()))[Histogram::bin(micros)].fetch_add(1, Relaxed);
+        }
+        self.others[outcome as usize].fetch_add(1, Release);
     }
 
     /// Takes all that it holds, if that is anything.
     pub(super) fn drain(&self) -> Option<Sums> {
+        if !self.is_touched.swap(false, Acquire) {
+            return None;
+        }
         let mut sums = Sums::default();
-        for (outcome, count) in
-            Outcome::ALL.into_iter().zip(&self.outcomes).filter(|(_, count)| count.load(Relaxed) > 0)
-        {
-            sums.counts[outcome] = count.swap(0, Acquire);
+        let drain = |bins: &Bins, latency: &mut Histogram| {
+            let used = bins.iter().enumerate().filter(|(_, count)| count.load(Relaxed) > 0);
+            used.for_each(|(bin, count)| latency.add(bin, count.swap(0, Relaxed).into()));
+        };
+        drain(&self.ok, &mut sums.latency);
+        sums.counts[Outcome::Ok] = sums.latency.total();
+        for (outcome, count) in Outcome::ALL.into_iter().zip(&self.others) {
+            sums.counts[outcome] += count.swap(0, Acquire);
         }
         if sums.counts.total() == 0 {
             return None;
         }
-        for (bin, count) in self.latency.iter().enumerate().filter(|(_, count)| count.load(Relaxed) > 0) {
-            sums.latency.add(bin, count.swap(0, Relaxed).into());
-        }
+        self.others_latency.get().inspect(|bins| drain(bins, &mut sums.latency));
         Some(sums)
     }
+}
+
+fn bins() -> Bins {
+    [const { AtomicU32::new(0) }; _]
 }
 
 impl Sums {

@@ -95,7 +95,7 @@ impl Ticket {
     }
 
     /// The body has no more to give.
-    #[inline]
+    #[inline(always)]
     pub(super) fn end(&mut self) {
         if let Some(progress) = &self.0 {
             self.finish(progress.at_end());
