@@ -3,8 +3,10 @@
 use std::collections::BTreeMap;
 
 use axum::{Json, extract::State};
+use http::StatusCode;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+use tokio::sync::Semaphore;
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::{router::OpenApiRouter, routes};
 use weirgate_core::{
@@ -122,8 +124,9 @@ async fn backtest(
     };
     remove.iter().for_each(|id| _ = rules.remove(id.trim()));
     rules.extend(set);
-    let _turn = context.surveys.acquire().await;
-    Ok(Json(context.store.foresight(&id).backtest(rules, time(from), Some(time(until))).await?))
+    in_turn(async move { context.store.foresight(&id).backtest(rules, time(from), Some(time(until))).await })
+        .await
+        .map(Json)
 }
 
 /// Whitelists, limits and breakers that fit the history, by default that of the last two days, in shadow mode.
@@ -140,8 +143,8 @@ async fn suggest(
     let Range { from, until } = span.or_since("2d").frame(context.now())?.range();
     let headroom = headroom.map(|text| text.parse()).transpose();
     let headroom = headroom.map_err(|cause| Problem::bad(format!("headroom {cause}")))?.unwrap_or_default();
-    let _turn = context.surveys.acquire().await;
-    let (revision, suggestions) = context.store.foresight(&id).suggest(time(from), Some(time(until)), headroom).await?;
+    let work = async move { context.store.foresight(&id).suggest(time(from), Some(time(until)), headroom).await };
+    let (revision, suggestions) = in_turn(work).await?;
     Ok(Json(Suggested { revision, suggestions }))
 }
 
@@ -176,7 +179,7 @@ async fn impact(
 ) -> Result<Json<Impact>, Problem> {
     let since = time(span.or_since("7d").frame(context.now())?.range().from);
     let route = route.map(|text| text.parse()).transpose().map_err(|cause| Problem::bad(format!("route {cause}")))?;
-    Ok(Json(context.store.foresight(&id).impact(route, since).await?))
+    in_turn(async move { context.store.foresight(&id).impact(route, since).await }).await.map(Json)
 }
 
 /// A request's route, the rules that it meets and the verdict.
@@ -192,4 +195,18 @@ async fn explain(
     let verb = verb.as_deref().unwrap_or("GET");
     let question = Question::read(verb, &path, caller.as_deref(), address.as_deref(), &id.namespace);
     Ok(Json(context.store.foresight(&id).explain(None, question.map_err(Problem::bad)?).await?))
+}
+
+/// Runs work on days of history two at a time, which bounds its memory and leaves the other pages alone. Work that its
+/// caller gives up keeps its turn until it has ended.
+async fn in_turn<T: Send + 'static>(
+    work: impl Future<Output = Result<T, weirgate_store::Error>> + Send + 'static,
+) -> Result<T, Problem> {
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    let turn = TURNS.acquire().await;
+    let ended = tokio::spawn(async move {
+        let _turn = turn;
+        work.await
+    });
+    Ok(ended.await.map_err(|error| Problem::new(StatusCode::INTERNAL_SERVER_ERROR, error.to_string()))??)
 }
