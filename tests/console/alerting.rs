@@ -148,7 +148,11 @@ async fn each_kind_names_who_accounts_for_the_change_and_names_stay_text() {
         ("deserted", Vec::new(), Some("silent-caller")),
         ("found", [small(Ok, 8, 10), vec![row("GET /big", "probe", Ok, 1, 10)]].concat(), Some("new-caller")),
     ];
-    // The changes begin where the usual traffic ends, and that stays so for the next five minutes.
+    // The changes begin where the usual traffic ends. That moves every five minutes, and must not before the judging.
+    let left = 300 - Bucket::at(SystemTime::now()).0 * Bucket::SECONDS % 300;
+    if left <= 60 {
+        tokio::time::sleep(std::time::Duration::from_secs(left)).await;
+    }
     let now = Bucket::at(SystemTime::now()).0 * Bucket::SECONDS;
     let (began, window) = (now / 300 * 300 - 300, now % 300 + 288);
     for (service, change, _) in &changes {

@@ -52,7 +52,10 @@ export function setToken(text: string | null): void {
 /** Logs in if the address is a login link, and takes the token out of the address. */
 export function followLoginLink(): void {
   if (!location.hash.startsWith("#token=")) return;
-  setToken(location.hash);
+  // Any site can open such a link, so it does not replace another token unasked.
+  const held = token();
+  const isNoChange = held === null || location.hash === `#token=${held}`;
+  if (isNoChange || confirm("Log in with this link's token, in place of the one you have?")) setToken(location.hash);
   history.replaceState(null, "", location.pathname + location.search);
 }
 
