@@ -2,7 +2,7 @@
 
 use http::{HeaderMap, HeaderName, HeaderValue, header::CONTENT_TYPE};
 
-use crate::passage::grpc_dialect;
+use crate::is_grpc;
 
 /// Tells the app the verified caller.
 pub(crate) const CALLER: HeaderName = HeaderName::from_static("weirgate-caller");
@@ -27,7 +27,7 @@ impl<'a> Glance<'a> {
         let mut glance = Self::default();
         for name in headers.keys() {
             if *name == CONTENT_TYPE {
-                glance.is_grpc = headers.get(name).is_some_and(|value| grpc_dialect(value).is_some());
+                glance.is_grpc = is_grpc(headers);
             } else if let Some(rest) = name.as_str().strip_prefix("weirgate") {
                 match rest {
                     "-token" => glance.token = headers.iter().find(|(other, _)| *other == name).map(|(_, value)| value),

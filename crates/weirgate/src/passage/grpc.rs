@@ -1,4 +1,4 @@
-use http::{HeaderMap, HeaderName, HeaderValue, header::CONTENT_TYPE};
+use http::{HeaderMap, HeaderName, header::CONTENT_TYPE};
 
 const UNKNOWN: u8 = 2;
 
@@ -18,14 +18,9 @@ pub(super) fn status(headers: &HeaderMap) -> Option<u8> {
     Some(value.to_str().ok().and_then(|code| code.parse().ok()).filter(|code| *code <= 16).unwrap_or(UNKNOWN))
 }
 
+/// What follows `application/grpc` in the content type.
 #[inline]
 fn dialect(headers: &HeaderMap) -> Option<&[u8]> {
-    grpc_dialect(headers.get(CONTENT_TYPE)?)
-}
-
-/// What follows `application/grpc` in a content type.
-#[inline]
-pub(crate) fn grpc_dialect(content_type: &HeaderValue) -> Option<&[u8]> {
-    let (start, rest) = content_type.as_bytes().split_first_chunk::<16>()?;
+    let (start, rest) = headers.get(CONTENT_TYPE)?.as_bytes().split_first_chunk::<16>()?;
     (start[12] | 0x20 == b'g' && start.eq_ignore_ascii_case(b"application/grpc")).then_some(rest)
 }

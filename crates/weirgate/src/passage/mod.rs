@@ -8,5 +8,5 @@ mod ticket;
 pub use body::ResponseBody;
 pub use future::ResponseFuture;
 pub use grpc::is_grpc;
-pub(crate) use grpc::{grpc_dialect, needs_trailers};
+pub(crate) use grpc::needs_trailers;
 pub(crate) use ticket::Ticket;
